@@ -1,0 +1,1 @@
+"""Propose a change, replay it, keep it if it works."""

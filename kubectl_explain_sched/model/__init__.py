@@ -1,0 +1,1 @@
+"""Facts: Kubernetes objects as typed structs, and the Cluster that holds them."""

@@ -1,0 +1,74 @@
+"""Everything that the sources read, and how each read went. A snapshot is a Reading on disk."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import IntEnum
+
+from msgspec import Struct
+
+from kubectl_explain_sched.model.kinds import kind_of
+from kubectl_explain_sched.model.meta import Key, KubeObject
+from kubectl_explain_sched.model.needs import ListOf, Need, One
+
+
+class Seen(IntEnum):
+    """How much of a kind is known. Unread is not empty."""
+
+    NONE = 0
+    PART = 1
+    PRESUMED = 2
+    """From files that do not say what they leave out, and nothing seems to be missing."""
+    WHOLE = 3
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """An object that does not exist, or a kind that the server does not have, was seen whole."""
+
+    seen: Seen
+    why: str = ""
+    """What went wrong, if this read should be named as a gap."""
+
+
+class Gap(Struct, frozen=True, order=True):
+    """Something that was not read, or is not modelled."""
+
+    what: str
+    why: str
+
+
+@dataclass
+class Reading:
+    """Sources fill it in. Everything else looks at it through a Cluster."""
+
+    now: datetime
+    version: str | None = None
+    """The API server's `gitVersion`."""
+    namespace: str | None = None
+    """The namespace that the kubeconfig's context chose."""
+    objects: dict[str, dict[Key, KubeObject]] = field(default_factory=dict)
+    """By `Kind.resource`."""
+    outcomes: dict[Need, Outcome] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
+    """Besides failed reads: a malformed object, for one."""
+
+    def add(self, objects: Iterable[KubeObject]) -> None:
+        for obj in objects:
+            self.objects.setdefault(kind_of(obj).resource, {})[obj.key] = obj
+
+    def seen(self, need: Need) -> Seen:
+        """How well this need, or a list that covers it, was read."""
+        return max((self.outcomes[read].seen for read in _covering(need) if read in self.outcomes), default=Seen.NONE)
+
+    def answers(self, need: Need) -> bool:
+        """Whether reading it (again) would add nothing."""
+        return need in self.outcomes or self.seen(need) >= Seen.PRESUMED
+
+
+def _covering(need: Need) -> tuple[Need, ...]:
+    if not isinstance(need, ListOf | One):
+        return (need,)
+    wider: tuple[Need, ...] = (ListOf(need.resource, need.namespace or None), ListOf(need.resource))
+    if isinstance(need, ListOf):
+        wider += (ListOf(need.resource, None, need.labels, need.fields),)
+    return (need, *wider)

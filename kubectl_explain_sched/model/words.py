@@ -1,0 +1,44 @@
+"""Small pieces of English that every layer spells the same way."""
+
+import difflib
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[str], most: int = 3, joiner: str = "and") -> str:
+    """`a`, `a and b`, `a, b, c and 4 more`."""
+    names = list(items)
+    if len(names) > most:
+        names = [*names[:most], f"{len(names) - most} more"]
+    return f"{', '.join(names[:-1])} {joiner} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def duration(span: timedelta) -> str:
+    seconds = max(0, int(span.total_seconds()))
+    if seconds < 120:
+        return f"{seconds}s"
+    if seconds < 2 * 3600:
+        return f"{seconds // 60}m"
+    if seconds < 48 * 3600:
+        return f"{seconds // 3600}h"
+    return f"{seconds // 86400}d"
+
+
+def ago(then: datetime | None, now: datetime) -> str:
+    """` 6m ago`, with its leading space, or nothing if the time is unknown."""
+    return f" {duration(now - then)} ago" if then else ""
+
+
+def lasting(since: datetime | None, now: datetime) -> str:
+    """` for 14m`, with its leading space, or nothing if the time is unknown."""
+    return f" for {duration(now - since)}" if since else ""
+
+
+def near_names(name: str, known: Iterable[str], most: int = 3, likeness: float = 0.7) -> list[str]:
+    """The known names that `name` could be a slip for, nearest first."""
+    by_folded = {other.casefold(): other for other in sorted(known) if other != name}
+    return [by_folded[match] for match in difflib.get_close_matches(name.casefold(), by_folded, most, likeness)]

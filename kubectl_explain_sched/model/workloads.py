@@ -1,0 +1,76 @@
+"""Controllers that create pods, and Services, whose selectors set default spreading."""
+
+from kubectl_explain_sched.model.meta import Conditions, Fields, KubeObject
+from kubectl_explain_sched.model.pod import PodTemplate
+from kubectl_explain_sched.model.selectors import LabelSelector
+from kubectl_explain_sched.model.volumes import ClaimTemplate
+
+
+class RollingUpdate(Fields, frozen=True):
+    max_surge: int | str | None = None
+    max_unavailable: int | str | None = None
+    partition: int = 0
+
+
+class Strategy(Fields, frozen=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
+class WorkloadSpec(Fields, frozen=True):
+    """The fields of all five controllers; each uses its own."""
+
+    template: PodTemplate = PodTemplate()
+    selector: LabelSelector | None = None
+    replicas: int | None = None
+    strategy: Strategy = Strategy()
+    update_strategy: Strategy = Strategy()
+    paused: bool = False
+    pod_management_policy: str = "OrderedReady"
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    parallelism: int | None = None
+    completions: int | None = None
+    suspend: bool = False
+
+
+class WorkloadStatus(Conditions, frozen=True):
+    replicas: int = 0
+    desired_number_scheduled: int = 0
+    succeeded: int = 0
+
+
+class Workload(KubeObject, frozen=True):
+    spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+
+class Deployment(Workload, frozen=True):
+    pass
+
+
+class ReplicaSet(Workload, frozen=True):
+    pass
+
+
+class StatefulSet(Workload, frozen=True):
+    pass
+
+
+class DaemonSet(Workload, frozen=True):
+    pass
+
+
+class Job(Workload, frozen=True):
+    pass
+
+
+class PlainSelector(Fields, frozen=True):
+    selector: dict[str, str] | None = None
+
+
+class ReplicationController(KubeObject, frozen=True):
+    spec: PlainSelector = PlainSelector()
+
+
+class Service(KubeObject, frozen=True):
+    spec: PlainSelector = PlainSelector()
