@@ -1,0 +1,59 @@
+"""Shapes as people write them: `cpu=4,memory=18Gi`, with an optional `NAME:` in front."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from kubectl_explain_sched.model.errors import ExplainError
+from kubectl_explain_sched.model.quantity import MI, Amounts, amount, as_quantity, in_display_order, is_bytes
+from kubectl_explain_sched.model.words import near_names
+
+_NATIVE = ("cpu", "memory", "ephemeral-storage")
+_OTHER = re.compile(r"hugepages-[0-9]+[KMG]i|[a-z0-9.-]+/[A-Za-z0-9._-]+")
+
+
+def shape_name(requests: Mapping[str, int]) -> str:
+    """A name that depends on the requests alone, and that `parse_shape` reads back."""
+    names = in_display_order(resource for resource, value in requests.items() if value > 0)
+    return ",".join(f"{resource}={as_quantity(resource, requests[resource])}" for resource in names)
+
+
+def parse_shape(text: str) -> tuple[str, Amounts]:
+    """The name and the requests of a shape."""
+    name, _, body = text.rpartition(":")
+    requests: Amounts = {}
+    for part in body.split(","):
+        resource, equals, quantity = (word.strip() for word in part.partition("="))
+        if not equals:
+            raise ExplainError(f"{text!r} is not a shape such as cpu=4,memory=18Gi or NAME:cpu=4,memory=18Gi")
+        if resource in requests:
+            raise ExplainError(f"shape {text!r} gives {resource} twice")
+        requests[resource] = _value(text, resource, quantity)
+    if not any(requests.values()):
+        raise ExplainError(f"shape {text!r} requests nothing")
+    return name.strip() or shape_name(requests), {resource: value for resource, value in requests.items() if value}
+
+
+def parse_shapes(texts: Iterable[str]) -> dict[str, Amounts]:
+    """By name, in the order given."""
+    shapes: dict[str, Amounts] = {}
+    for name, requests in map(parse_shape, texts):
+        if shapes.setdefault(name, requests) != requests:
+            raise ExplainError(f"two different shapes are named {name!r}")
+    return shapes
+
+
+def _value(text: str, resource: str, quantity: str) -> int:
+    if resource not in _NATIVE and not _OTHER.fullmatch(resource):
+        near = near_names(resource, _NATIVE, most=1, likeness=0.6)
+        hint = f"did you mean {near[0]}?" if near and resource != "gpu" else "use cpu, memory or, say, nvidia.com/gpu"
+        raise ExplainError(f"shape {text!r}: {resource!r} is not a resource that pods request; {hint}")
+    try:
+        value = amount(resource, quantity)
+    except ValueError as error:
+        raise ExplainError(f"shape {text!r}: {error}") from None
+    if value < 0:
+        raise ExplainError(f"shape {text!r}: {resource} is negative")
+    # Spark's 512m is 512Mi, but to Kubernetes it is half a byte.
+    if is_bytes(resource) and 0 < value < MI:
+        raise ExplainError(f"shape {text!r}: {resource}={quantity} is less than 1Mi; give a unit such as Mi or Gi")
+    return value
