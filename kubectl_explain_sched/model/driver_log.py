@@ -1,0 +1,102 @@
+"""What a Spark driver's log says, as records. No line is kept, as any line can hold a password."""
+
+from typing import Literal
+
+from kubectl_explain_sched.model.meta import Fields, Time
+
+LossKind = Literal["exited", "deleted", "missing", "heartbeat", "decommissioned", "released", "disconnected", "unknown"]
+"""How the driver lost an executor. `released`: the driver itself let it go, as dynamic allocation does."""
+
+
+class Refusal(Fields, frozen=True):
+    """The API server refused a request of the driver's. Refusals that differ only in pod name and usage are one."""
+
+    message: str
+    """The API server's own message, the latest: `pods "etl-1f-exec-3" is forbidden: exceeded quota: ...`."""
+    pod: str = ""
+    count: int = 1
+    first: Time | None = None
+    last: Time | None = None
+
+
+class LoggedContainer(Fields, frozen=True):
+    """A terminated container, as the API described it to the driver."""
+
+    name: str = ""
+    exit_code: int = 0
+    reason: str = ""
+    started_at: Time | None = None
+    finished_at: Time | None = None
+
+
+class Loss(Fields, frozen=True):
+    kind: LossKind
+    at: Time | None = None
+    exit_code: int | None = None
+    reason: str = ""
+    """The pod's `status.reason`."""
+    message: str = ""
+    """The pod's `status.message`."""
+    containers: tuple[LoggedContainer, ...] = ()
+
+
+class LoggedExecutor(Fields, frozen=True):
+    """An executor that registered or was lost. The log has its id, but neither its pod's name nor its node."""
+
+    id: int
+    registered: bool = False
+    registered_at: Time | None = None
+    loss: Loss | None = None
+    unregistered: bool = False
+    """The driver was told of its end, and had never heard from it."""
+    stage: str = ""
+    """The stage of the last task that it started or failed, such as `3.0`."""
+    stage_name: str = ""
+    """That stage's call site: `count at job.py:7`."""
+    python_crashes: int = 0
+    python_crashed_at: Time | None = None
+    jvm_error: str = ""
+    """What its last OutOfMemoryError ran out of, from a fixed list: `Java heap space`, `Metaspace`."""
+
+
+class DriverLog(Fields, frozen=True):
+    app_id: str = ""
+    app_name: str = ""
+    namespace: str = ""
+    pod_prefix: str = ""
+    """Executor pods are named `<pod_prefix>-exec-<id>`. Known only if some line names one."""
+    spark_version: str = ""
+    lines: int = 0
+    """How many lines were Spark's. None were if this is not a driver's log."""
+    first: Time | None = None
+    last: Time | None = None
+    zoned: bool = False
+    """Whether the zone of its times is known. If not, they are taken for UTC."""
+    truncated: bool = False
+    """Whether a part was not read, or not kept."""
+    resources: dict[str, int] = {}
+    """The default resource profile: `cores`, and in MiB `memory`, `memoryOverhead`, `offHeap`, `pyspark.memory`."""
+    python: bool = False
+    """Whether Python workers ran."""
+    target: int | None = None
+    """How many executors the driver last wanted, over all resource profiles."""
+    known: int | None = None
+    """How many of them had a pod then."""
+    requested_at: Time | None = None
+    refusals: tuple[Refusal, ...] = ()
+    """The most recent last."""
+    starved: bool = False
+    """`Initial job has not accepted any resources`, and no executor has registered since."""
+    started_short: bool = False
+    """It stopped waiting for `minRegisteredResourcesRatio` of its executors, and went on without them."""
+    max_failures: int | None = None
+    """The limit in `Max number of executor failures (N) reached`, after which the driver exits 11."""
+    jvm_error: str = ""
+    """What the driver's own JVM ran out of."""
+    stopped: bool = False
+    stopped_at: Time | None = None
+    executors: tuple[LoggedExecutor, ...] = ()
+    """In order of id."""
+
+    def executor(self, id: int) -> LoggedExecutor | None:
+        return next((executor for executor in self.executors if executor.id == id), None)
