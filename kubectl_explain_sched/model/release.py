@@ -1,9 +1,11 @@
-"""What differs between Kubernetes releases, in one table."""
+"""What differs between Kubernetes releases, in one table. Default feature gates throughout."""
 
 import re
 from dataclasses import dataclass
 
 Version = tuple[int, int, int]
+OLDEST: Version = (1, 29, 0)
+NEWEST: Version = (1, 37, 0)
 NEWEST_VERIFIED: Version = (1, 34, 3)
 
 
@@ -13,17 +15,77 @@ def parse_version(text: str) -> Version | None:
     return (int(match[1]), int(match[2]), int(match[3] or 0)) if match else None
 
 
+class Since:
+    """True from the first version on, and from each further one within its own minor release: a backport."""
+
+    def __init__(self, *versions: str) -> None:
+        self.first, *self.backports = filter(None, map(parse_version, versions))
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, release: "Release", owner: type) -> bool:
+        version = release.version
+        holds = version >= self.first or any(version[:2] == port[:2] and version >= port for port in self.backports)
+        release.__dict__[self.name] = holds
+        return holds
+
+
 @dataclass(frozen=True)
 class Release:
+    """A version older or newer than the table gets the rules of its nearest end."""
+
     version: Version
 
-    @property
-    def pod_level_resources(self) -> bool:
-        return self.version >= (1, 34, 0)
+    # What a pod holds and asks for
+    resize_counts = Since("1.33")
+    pod_level_resources = Since("1.34")
+    sidecar_ports_count = Since("1.34")
+    pod_level_resize_counts = Since("1.36")
+    resize_totals_first = Since("1.37")
+
+    # Filters
+    affinity_label_keys = Since("1.31")
+    local_volumes_try_every_node = Since("1.31.3", "1.30.7", "1.29.11")
+    attachments_count = Since("1.32")
+    oversize_is_unresolvable = Since("1.34")
+    dynamic_resources = Since("1.34")
+    declared_features = Since("1.36")
+    devices_back_extended_resources = Since("1.36")
+    missing_driver_blocks = Since("1.37")
+
+    # Scores
+    node_affinity_score_skips = Since("1.30")
+    init_images_count = Since("1.30")
+    balance_skips_best_effort = Since("1.33")
+    device_score = Since("1.35")
+    balance_scores_the_change = Since("1.36")
+    volume_images_count = Since("1.36")
+    storage_score = Since("1.37")
+
+    # Preemption
+    preemption_skips_unnamed_nodes = Since("1.29.7")
+    victims_sorted_by_priority = Since("1.32", "1.31.3", "1.30.7", "1.29.11")
+
+    # The message
+    unknown_named_node_is_skipped = Since("1.29.7")
+    unnamed_nodes_are_reported = Since("1.32")
+    volume_affinity_reworded = Since("1.33")
+    claim_in_use_reworded = Since("1.34")
+    taint_is_unnamed = Since("1.34.2")
+    idle_deallocation_is_silent = Since("1.37")
+    preemption_success_is_reported = Since("1.37")
 
     @property
-    def resize_counts(self) -> bool:
-        return self.version >= (1, 33, 0)
+    def caveat(self) -> str | None:
+        """Why these rules may not be this release's."""
+        minor = self.version[:2]
+        if not OLDEST[:2] <= minor <= NEWEST[:2]:
+            major, nearest, _ = OLDEST if minor < OLDEST[:2] else NEWEST
+            return f"not modelled; replayed with the rules of {major}.{nearest}, the nearest release that is"
+        if minor > NEWEST_VERIFIED[:2]:
+            return "its rules follow upstream's source and are unverified against a running scheduler"
+        return None
 
     def __str__(self) -> str:
         return ".".join(map(str, self.version))

@@ -1,0 +1,1 @@
+"""kube-scheduler, replayed: filters, scores, preemption and its message."""

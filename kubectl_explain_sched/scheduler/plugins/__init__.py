@@ -1,0 +1,1 @@
+"""One module for each upstream plugin, under its upstream name."""
