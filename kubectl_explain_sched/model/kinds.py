@@ -9,6 +9,7 @@ from kubectl_explain_sched.model.event import Event
 from kubectl_explain_sched.model.meta import KubeObject
 from kubectl_explain_sched.model.node import Node
 from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.spark_application import ApacheApplication, KubeflowApplication
 
 T = TypeVar("T", bound=KubeObject)
 T_co = TypeVar("T_co", bound=KubeObject, covariant=True)
@@ -63,6 +64,11 @@ ATTACHMENT = Kind(storage.VolumeAttachment, "VolumeAttachment", "volumeattachmen
 
 RESOURCE_CLAIM = Kind(devices.ResourceClaim, "ResourceClaim", "resourceclaims", _DEVICES, _DEVICE_VERSIONS)
 DEVICE_CLASS = Kind(devices.DeviceClass, "DeviceClass", "deviceclasses", _DEVICES, _DEVICE_VERSIONS, namespaced=False)
+
+KUBEFLOW_APP = Kind(KubeflowApplication, "SparkApplication", "sparkapplications", "sparkoperator.k8s.io", ("v1beta2",))
+APACHE_APP = Kind(
+    ApacheApplication, "SparkApplication", "sparkapplications", "spark.apache.org", ("v1", "v1beta1", "v1alpha1")
+)
 
 ALL: tuple[Kind[Any], ...] = tuple(value for value in globals().copy().values() if isinstance(value, Kind))
 BY_RESOURCE = {kind.resource: kind for kind in ALL}
