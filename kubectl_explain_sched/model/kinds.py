@@ -7,6 +7,7 @@ from kubectl_explain_sched.model import devices, policy, storage, workloads
 from kubectl_explain_sched.model.config_map import ConfigMap
 from kubectl_explain_sched.model.event import Event
 from kubectl_explain_sched.model.meta import KubeObject
+from kubectl_explain_sched.model.metrics import PodMetrics
 from kubectl_explain_sched.model.node import Node
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.spark_application import ApacheApplication, KubeflowApplication
@@ -64,6 +65,8 @@ ATTACHMENT = Kind(storage.VolumeAttachment, "VolumeAttachment", "volumeattachmen
 
 RESOURCE_CLAIM = Kind(devices.ResourceClaim, "ResourceClaim", "resourceclaims", _DEVICES, _DEVICE_VERSIONS)
 DEVICE_CLASS = Kind(devices.DeviceClass, "DeviceClass", "deviceclasses", _DEVICES, _DEVICE_VERSIONS, namespaced=False)
+
+POD_METRICS = Kind(PodMetrics, "PodMetrics", "pods", "metrics.k8s.io", ("v1beta1",))
 
 KUBEFLOW_APP = Kind(KubeflowApplication, "SparkApplication", "sparkapplications", "sparkoperator.k8s.io", ("v1beta2",))
 APACHE_APP = Kind(
