@@ -45,7 +45,7 @@ def file_lines(path: str) -> Iterator[str]:
     """The lines of a file of any size, gzipped or not, one at a time. The rest of an overlong line is skipped."""
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            raw: Any = file if hasattr(file, "peek") else io.BufferedReader(file)  # type: ignore[type-var]
+            raw: Any = file if hasattr(file, "peek") else io.BufferedReader(file)
             if raw.peek(2).startswith(b"\x1f\x8b"):
                 raw = gzip.GzipFile(fileobj=raw)
             text = io.TextIOWrapper(raw, _encoding(raw.peek(4)[:4]), errors="replace")
