@@ -17,6 +17,10 @@ class Strategy(Fields, frozen=True):
     rolling_update: RollingUpdate = RollingUpdate()
 
 
+class Ordinals(Fields, frozen=True):
+    start: int = 0
+
+
 class WorkloadSpec(Fields, frozen=True):
     """The fields of all five controllers; each uses its own."""
 
@@ -28,6 +32,7 @@ class WorkloadSpec(Fields, frozen=True):
     paused: bool = False
     pod_management_policy: str = "OrderedReady"
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    ordinals: Ordinals = Ordinals()
     parallelism: int | None = None
     completions: int | None = None
     suspend: bool = False
@@ -36,7 +41,9 @@ class WorkloadSpec(Fields, frozen=True):
 class WorkloadStatus(Conditions, frozen=True):
     replicas: int = 0
     desired_number_scheduled: int = 0
+    update_revision: str = ""
     succeeded: int = 0
+    failed: int = 0
 
 
 class Workload(KubeObject, frozen=True):
