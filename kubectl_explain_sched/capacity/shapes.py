@@ -1,14 +1,45 @@
-"""Shapes as people write them: `cpu=4,memory=18Gi`, with an optional `NAME:` in front."""
+"""Shapes: those that people write, such as `NAME:cpu=4,memory=18Gi`, and those of the pods in a cluster."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
+from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.errors import ExplainError
+from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import MI, Amounts, amount, as_quantity, in_display_order, is_bytes
+from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.words import near_names
 
 _NATIVE = ("cpu", "memory", "ephemeral-storage")
 _OTHER = re.compile(r"hugepages-[0-9]+[KMG]i|[a-z0-9.-]+/[A-Za-z0-9._-]+")
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    requests: Amounts
+    pods: Sequence[Pod] = ()
+    """The pods that have it, whose selectors and tolerations say which nodes it may use. None for a given shape."""
+
+    @property
+    def waiting(self) -> int:
+        return sum(pod.waiting for pod in self.pods)
+
+
+def shapes_of(pods: Iterable[Pod], cluster: Cluster) -> list[Shape]:
+    """The shapes of running and waiting pods: those that wait first, then those that hold the most.
+
+    DaemonSet and static pods belong to their nodes, so free room elsewhere means nothing to them.
+    """
+    held = cluster.memo("requests of placed pods", lambda: _requests_by_pod(cluster))
+    groups: dict[frozenset[tuple[str, int]], list[Pod]] = {}
+    for pod in pods:
+        if not (pod.finished or pod.pinned or pod.terminating):
+            requests = held.get(id(pod)) or pod_requests(pod, cluster.release)
+            groups.setdefault(frozenset(item for item in requests.items() if item[1] > 0), []).append(pod)
+    shapes = [Shape(shape_name(dict(key)), dict(sorted(key)), group) for key, group in groups.items() if key]
+    return sorted(shapes, key=lambda shape: (-shape.waiting, -len(shape.pods) * _size(shape.requests), shape.name))
 
 
 def shape_name(requests: Mapping[str, int]) -> str:
@@ -57,3 +88,14 @@ def _value(text: str, resource: str, quantity: str) -> int:
     if is_bytes(resource) and 0 < value < MI:
         raise ExplainError(f"shape {text!r}: {resource}={quantity} is less than 1Mi; give a unit such as Mi or Gi")
     return value
+
+
+def _requests_by_pod(cluster: Cluster) -> dict[int, Amounts]:
+    """The nodes have worked these out already."""
+    states = cluster.nodes.values()
+    return {id(pod): asked for state in states for pod, asked in zip(state.pods, state.requests, strict=True)}
+
+
+def _size(requests: Amounts) -> float:
+    """In cores, at the 4Gi for each core that general-purpose machines have."""
+    return max(requests.get("cpu", 0) / 1000, requests.get("memory", 0) / (4096 * MI))

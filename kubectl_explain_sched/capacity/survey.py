@@ -1,0 +1,218 @@
+"""Free room by node pool, and quota pressure, both measured in pods: the report's `capacity` section."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from kubectl_explain_sched import admission
+from kubectl_explain_sched.admission.quota import counts_pods, covers, used
+from kubectl_explain_sched.capacity.pools import by_pool
+from kubectl_explain_sched.capacity.shapes import Shape, shapes_of
+from kubectl_explain_sched.capacity.slots import free_on, room
+from kubectl_explain_sched.capacity.taints import in_service, keeping_out
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.meta import ObjectMeta
+from kubectl_explain_sched.model.needs import Need, every
+from kubectl_explain_sched.model.node_state import NodeState
+from kubectl_explain_sched.model.pod import Container, Pod, PodSpec
+from kubectl_explain_sched.model.policy import ResourceQuota
+from kubectl_explain_sched.model.quantity import Amounts, amounts, as_quantity, in_display_order, total
+from kubectl_explain_sched.model.reading import Seen
+from kubectl_explain_sched.model.volumes import Resources
+
+MOST_SEEN_SHAPES = 6
+_MOST_QUOTA_SHAPES = 3
+_MOST_PODS_SAMPLED = 200
+_PLAIN_POD = Pod()
+
+
+class ShapeRoom(Struct, frozen=True, kw_only=True, rename="camel"):
+    """One shape, over the nodes of a pool that it may use."""
+
+    name: str
+    requests: Amounts
+    slots: int
+    pooled_slots: int
+    fragmentation: float
+    stranded: Amounts
+    upper_bound: bool
+    """Whether fewer than `slots` may fit: the pods have rules beyond their size, or some pods were not seen."""
+    running: int | None = None
+    waiting: int | None = None
+    """`running` counts the pool's pods and `waiting` the cluster's. Both are None for a given shape."""
+    slots_if_tolerated: int | None = None
+    """For a given shape, which has no tolerations: the slots if it tolerated the pool's `taints`."""
+
+
+class Pool(Struct, frozen=True, kw_only=True, rename="camel"):
+    name: str
+    nodes: int
+    out_of_service: int
+    """Nodes that are cordoned, not ready or being removed. The amounts leave them out."""
+    taints: list[str]
+    allocatable: Amounts
+    free: Amounts
+    largest_free: Amounts
+    shapes: list[ShapeRoom]
+
+
+class QuotaRoom(Struct, frozen=True, rename="camel"):
+    shape: str
+    pods: int
+    resource: str
+    """The entry of the quota that runs out first."""
+
+
+class Quota(Struct, frozen=True, kw_only=True, rename="camel"):
+    namespace: str
+    name: str
+    hard: Amounts
+    used: Amounts
+    headroom: list[QuotaRoom]
+
+    @property
+    def pressure(self) -> float:
+        """The largest share used of anything that pods need."""
+        names = filter(counts_pods, self.hard)
+        return max((self.used.get(name, 0) / self.hard[name] for name in names if self.hard[name]), default=0.0)
+
+
+class Capacity(Struct, frozen=True, rename="camel"):
+    pools: list[Pool]
+    quotas: list[Quota]
+
+
+def needs(cluster: Cluster, namespace: str | None = None) -> Iterator[Need]:
+    """The whole cluster. What may not be listed everywhere is read in `namespace`."""
+    yield every(kinds.NODE)
+    for need, kind in ((every(kind), kind) for kind in (kinds.POD, kinds.QUOTA, kinds.LIMIT_RANGE)):
+        yield need
+        if cluster.reading.answers(need):
+            yield every(kind, namespace)
+    if cluster.all(kinds.QUOTA):
+        yield every(kinds.PRIORITY_CLASS)
+
+
+def survey(cluster: Cluster, shapes: Mapping[str, Amounts], pool_label: str | None = None) -> Capacity:
+    """For the given shapes, and then for those that wait or hold the most room."""
+    given = [Shape(name, requests) for name, requests in shapes.items()]
+    seen = _besides(given, shapes_of(cluster.all(kinds.POD), cluster))[:MOST_SEEN_SHAPES]
+    quotas = []
+    for quota in cluster.all(kinds.QUOTA):
+        local = _besides(given, _namespace_shapes(quota.namespace, cluster))[:_MOST_QUOTA_SHAPES]
+        quotas.append(survey_quota(quota, [*given, *local], cluster))
+    return Capacity(survey_pools([*given, *seen], cluster, pool_label), quotas)
+
+
+def survey_pools(shapes: Sequence[Shape], cluster: Cluster, pool_label: str | None = None) -> list[Pool]:
+    """A shape that has pods is listed only in the pools that they may use."""
+    measures = [_Measure(shape, cluster) for shape in shapes]
+    return [_pool(name, states, measures) for name, states in by_pool(cluster.nodes.values(), pool_label).items()]
+
+
+def survey_quota(quota: ResourceQuota, shapes: Sequence[Shape], cluster: Cluster) -> Quota:
+    """A shape is left out if the quota does not bound it. A given shape is taken to have limits equal to requests."""
+    headroom = []
+    for shape in shapes:
+        own = (pod for pod in shape.pods if pod.namespace == quota.namespace and covers(quota, pod, cluster.release))
+        pod = next(own, None) if shape.pods else _pod_of(shape.requests, quota.namespace)
+        for each in admission.headroom(admission.recreated(pod), cluster) if pod else ():
+            if each.quota.key == quota.key:
+                headroom.append(QuotaRoom(shape.name, each.pods, each.resource))
+    hard = amounts(quota.status.hard or quota.spec.hard)
+    return Quota(namespace=quota.namespace, name=quota.name, hard=hard, used=used(quota, cluster), headroom=headroom)
+
+
+class _Measure:
+    def __init__(self, shape: Shape, cluster: Cluster) -> None:
+        self.shape = shape
+        self.waiting = shape.waiting
+        self.hosts = [pod.spec.node_name for pod in shape.pods if pod.placed]
+        waiting = [pod for pod in shape.pods if pod.waiting]
+        pods = waiting or shape.pods
+        sample = pods[:: len(pods) // _MOST_PODS_SAMPLED + 1]
+        self.variants = list({_node_rules(pod): pod for pod in sample}.values()) or [_PLAIN_POD]
+        self.upper_bound = cluster.seen(kinds.POD) < Seen.PRESUMED or any(map(_has_further_rules, sample))
+
+    def of(self, states: Sequence[NodeState]) -> ShapeRoom | None:
+        shape, given = self.shape, not self.shape.pods
+        usable = [state for state in states if any(_may_use(pod, state) for pod in self.variants)]
+        if not usable and not given:
+            return None
+        found, names = room(usable, shape.requests), {state.name for state in states}
+        serving = [state for state in states if in_service(state.node)]
+        tainted = given and len(serving) > len(usable)
+        return ShapeRoom(
+            name=shape.name,
+            requests=shape.requests,
+            slots=found.slots,
+            pooled_slots=found.pooled_slots,
+            fragmentation=found.fragmentation,
+            stranded=found.stranded,
+            upper_bound=self.upper_bound,
+            running=None if given else sum(host in names for host in self.hosts),
+            waiting=None if given else self.waiting,
+            slots_if_tolerated=room(serving, shape.requests).slots if tainted else None,
+        )
+
+
+def _pool(name: str, states: Sequence[NodeState], measures: Sequence[_Measure]) -> Pool:
+    serving = [state for state in states if in_service(state.node)]
+    offered = total(state.allocatable for state in states)
+    resources = in_display_order(resource for resource, value in offered.items() if value)
+    gaps = {resource: [free_on(state, resource) for state in serving] for resource in resources}
+    return Pool(
+        name=name,
+        nodes=len(states),
+        out_of_service=len(states) - len(serving),
+        taints=sorted({str(taint) for state in serving for taint in state.node.spec.taints if taint.filters}),
+        allocatable={resource: sum(state.allocatable.get(resource, 0) for state in serving) for resource in resources},
+        free={resource: sum(values) for resource, values in gaps.items()},
+        largest_free={resource: max(values, default=0) for resource, values in gaps.items()},
+        shapes=[found for measure in measures if (found := measure.of(states))],
+    )
+
+
+def _namespace_shapes(namespace: str, cluster: Cluster) -> list[Shape]:
+    return cluster.memo(("shapes", namespace), lambda: shapes_of(cluster.all(kinds.POD, namespace), cluster))
+
+
+def _besides(given: Sequence[Shape], seen: Sequence[Shape]) -> list[Shape]:
+    """A name stands for one shape."""
+    names = {shape.name for shape in given}
+    return [shape for shape in seen if shape.name not in names]
+
+
+def _pod_of(requests: Amounts, namespace: str) -> Pod:
+    quantities = {resource: as_quantity(resource, value) for resource, value in requests.items()}
+    container = Container("main", resources=Resources(quantities, quantities))
+    return Pod(ObjectMeta(namespace=namespace), PodSpec((container,)))
+
+
+def _node_rules(pod: Pod) -> object:
+    spec = pod.spec
+    return frozenset(spec.node_selector.items()), spec.affinity.node_affinity.required, spec.tolerations
+
+
+def _may_use(pod: Pod, state: NodeState) -> bool:
+    required = pod.spec.affinity.node_affinity.required
+    return (
+        pod.spec.node_selector.items() <= state.labels.items()
+        and all(map(pod.tolerates, keeping_out(state.node)))
+        and (required is None or required.matches(state.name, state.labels))
+    )
+
+
+def _has_further_rules(pod: Pod) -> bool:
+    spec = pod.spec
+    return bool(
+        any(rule.when_unsatisfiable == "DoNotSchedule" for rule in spec.topology_spread_constraints)
+        or spec.affinity.pod_affinity.required
+        or spec.affinity.pod_anti_affinity.required
+        or any(port.host_port for each in (*spec.containers, *spec.init_containers) for port in each.ports)
+        or pod.claim_names
+        or any(volume.gce_persistent_disk or volume.aws_elastic_block_store for volume in spec.volumes)
+        or any(volume.azure_disk or volume.iscsi or volume.rbd for volume in spec.volumes)
+        or spec.resource_claims
+    )
