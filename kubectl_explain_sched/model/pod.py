@@ -68,6 +68,7 @@ class SchedulingGroup(Fields, frozen=True):
     name: str = ""
     pod_group: str = ""
     pod_group_name: str = ""
+    pod_group_replica_key: str = ""
 
 
 class PodSpec(Fields, frozen=True):
