@@ -32,6 +32,9 @@ def admit(pod: Pod, cluster: Cluster, *, written: bool = False) -> Admission:
     release, given = cluster.release, pod
     ranges = cluster.all(kinds.LIMIT_RANGE, pod.namespace)
     pod, supplied = limit_range.with_range_defaults(defaults.with_defaults(pod, release), ranges)
+    if supplied:
+        # The API server fills in its defaults once more, now from what the LimitRanges supplied.
+        pod = defaults.with_defaults(pod, release)
     priority = classes.with_priority(defaults.with_default_tolerations(pod), cluster)
     runtime = classes.with_runtime_class(priority.pod, cluster)
     pod = defaults.with_label_keys(runtime.pod, release)

@@ -159,8 +159,9 @@ def _preconditions(quota: ResourceQuota, pod: Pod, release: Release) -> Iterator
                 silent = sorted(each.name for each in all_containers(pod) if not _states(each, resource))
                 if silent:
                     yield QuotaRequiresValue(quota.name, resource, tuple(silent))
-    if uncounted := sorted(filter(counts_pods, quota.status.hard.keys() - quota.status.used)):
-        yield QuotaUnknown(quota.name, tuple(uncounted))
+    bounded = sorted(filter(counts_pods, quota.status.hard))
+    if any(resource not in quota.status.used for resource in bounded):
+        yield QuotaUnknown(quota.name, tuple(bounded))
 
 
 def _states(container: Container, resource: str) -> bool:

@@ -31,7 +31,7 @@ class QuotaRequiresValue:
 
 @dataclass(frozen=True)
 class QuotaUnknown:
-    """The quota controller has not counted these resources yet."""
+    """The quota controller has yet to count one or more of these resources."""
 
     quota: str
     resources: tuple[str, ...]

@@ -1,0 +1,240 @@
+"""Refusals in words: one cause for each quota, LimitRange or webhook that stands in the way."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from kubectl_explain_sched.admission.messages import parse_refusals
+from kubectl_explain_sched.admission.quota import covers, usage
+from kubectl_explain_sched.admission.refusals import (
+    Denied,
+    Invalid,
+    MissingClass,
+    OutOfRange,
+    QuotaExceeded,
+    QuotaRequiresValue,
+    QuotaUnknown,
+    RatioTooHigh,
+    Refusal,
+    RequestAboveLimit,
+)
+from kubectl_explain_sched.diagnose.finding import Cause, Code, confidence_in
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.quantity import show
+from kubectl_explain_sched.model.words import ago, counted, listed, near_names
+
+R = TypeVar("R", QuotaExceeded, QuotaRequiresValue)
+_LONGEST_QUOTE = 400
+
+
+def refusal_causes(refusals: Sequence[Refusal], cluster: Cluster, namespace: str) -> tuple[Cause, ...]:
+    """Those that waiting will not clear come first."""
+    causes = [
+        *(cause for refusal in refusals if (cause := _single(refusal, cluster, namespace))),
+        *(_requires_value(group, namespace) for group in _by_quota(refusals, QuotaRequiresValue)),
+        *(_exceeded(group, cluster, namespace) for group in _by_quota(refusals, QuotaExceeded)),
+    ]
+    return tuple(sorted(dict.fromkeys(causes), key=lambda cause: cause.may_clear))
+
+
+def recorded_causes(
+    message: str, when: datetime | None, source: str, cluster: Cluster, namespace: str
+) -> tuple[Cause, ...]:
+    """From the API server's own answer, which `source` ("the driver's log") recorded at `when`."""
+    evidence = (quoted(message, when, source, cluster),)
+    causes = refusal_causes(parse_refusals(message), cluster, namespace)
+    return tuple(replace(cause, evidence=evidence) for cause in causes)
+
+
+def quoted(message: str, when: datetime | None, source: str, cluster: Cluster) -> str:
+    return f"From {source}{ago(when, cluster.now)}: {_short(message)}"
+
+
+def in_brief(refusal: Refusal) -> str:
+    """For a headline, after a colon."""
+    match refusal:
+        case QuotaExceeded():
+            return f"quota {refusal.quota} has too little {refusal.resource} left"
+        case QuotaRequiresValue():
+            return f"quota {refusal.quota} requires {refusal.resource}"
+        case QuotaUnknown():
+            return f"quota {refusal.quota} has not been counted yet"
+        case OutOfRange() | RatioTooHigh():
+            return f"{refusal.resource} is outside the bounds of {_range(refusal.limit_range, '')}"
+        case RequestAboveLimit():
+            default = "default " if refusal.limit_range and refusal.defaulted == "limits" else ""
+            return f"the {refusal.resource} request is above the {default}limit"
+        case MissingClass():
+            return f"{refusal.kind} {refusal.name} does not exist"
+        case Invalid():
+            return "the pod is invalid"
+    return {
+        "webhook": f"denied by webhook {refusal.name}",
+        "unreachable webhook": f"webhook {refusal.name} cannot be reached",
+        "policy": f"denied by policy {refusal.name}",
+        "pod security": "refused by Pod Security",
+        "service account": f"service account {refusal.name} does not exist",
+        "rbac": f"{refusal.name} lacks permission",
+    }.get(refusal.by, "refused by the API server")
+
+
+def _by_quota(refusals: Iterable[Refusal], wanted: type[R]) -> Iterator[list[R]]:
+    groups: dict[str, list[R]] = {}
+    for refusal in refusals:
+        if isinstance(refusal, wanted):
+            groups.setdefault(refusal.quota, []).append(refusal)
+    yield from groups.values()
+
+
+def _exceeded(group: Sequence[QuotaExceeded], cluster: Cluster, namespace: str) -> Cause:
+    parts = []
+    for each in group:
+        name = each.resource
+        taken = f"{show(name, each.used, up=True)} of {show(name, each.hard)}"
+        if name in ("pods", "count/pods"):
+            parts.append(f"{taken} {name} are used")
+        else:
+            need, excess = show(name, each.requested, up=True), show(name, each.excess, up=True)
+            parts.append(f"{name} has {taken} used and the next pod needs {need}, {excess} too much")
+    summary = f"Quota {namespace}/{group[0].quota}: {'; '.join(parts)}."
+    never = any(each.requested > each.hard for each in group)
+    if never:
+        summary += " One pod needs more than the whole quota."
+    holders = _holders(group[0], cluster, namespace)
+    return Cause(
+        Code.QUOTA_EXCEEDED, summary, evidence=holders, may_clear=not never and _drains(group[0], cluster, namespace)
+    )
+
+
+def _shares(refusal: QuotaExceeded, cluster: Cluster, namespace: str) -> list[tuple[int, str, bool]]:
+    """Each pod's share of the resource, its name, and whether it will end by itself; largest first."""
+
+    def compute() -> list[tuple[int, str, bool]]:
+        quota = cluster.get(kinds.QUOTA, refusal.quota, namespace)
+        shares = [
+            (share, pod.name, pod.terminating or pod.spec.restart_policy != "Always")
+            for pod in cluster.actual.all(kinds.POD, namespace)
+            if quota and covers(quota, pod, cluster.release) and (share := usage(pod, cluster).get(refusal.resource))
+        ]
+        return sorted(shares, key=lambda each: (-each[0], each[1]))
+
+    return cluster.memo(("quota shares", namespace, refusal.quota, refusal.resource), compute)
+
+
+def _holders(refusal: QuotaExceeded, cluster: Cluster, namespace: str) -> tuple[str, ...]:
+    shares = _shares(refusal, cluster, namespace)
+    if not shares or refusal.resource in ("pods", "count/pods"):
+        return ()
+    names = listed(f"{name} ({show(refusal.resource, share)})" for share, name, _ in shares)
+    return (f"Its {refusal.resource} is held by {counted(len(shares), 'pod')}: {names}.",)
+
+
+def _drains(refusal: QuotaExceeded, cluster: Cluster, namespace: str) -> bool:
+    """Waiting helps only if pods that come to an end hold enough of it. Where the holders are unknown, it may."""
+    shares = _shares(refusal, cluster, namespace)
+    return not shares or sum(share for share, _, ends in shares if ends) >= refusal.excess
+
+
+def _requires_value(group: Sequence[QuotaRequiresValue], namespace: str) -> Cause:
+    values = listed((each.resource if "." in each.resource else f"requests.{each.resource}" for each in group), most=6)
+    containers = list(dict.fromkeys(name for each in group for name in each.containers))
+    culprits = f"; {listed(containers)} {'does' if len(containers) == 1 else 'do'} not" if containers else ""
+    summary = f"Quota {namespace}/{group[0].quota} admits only pods whose every container sets {values}{culprits}."
+    return Cause(Code.QUOTA_REQUIRES_VALUE, summary)
+
+
+def _single(refusal: Refusal, cluster: Cluster, namespace: str) -> Cause | None:
+    match refusal:
+        case QuotaUnknown():
+            what = listed(refusal.resources) or "its usage"
+            summary = f"Quota {namespace}/{refusal.quota} admits nothing until its controller has counted {what}."
+            return Cause(Code.ADMISSION_DENIED, summary, may_clear=True)
+        case OutOfRange():
+            return Cause(Code.LIMIT_RANGE, _out_of_range(refusal, namespace))
+        case RatioTooHigh():
+            found = f"has {refusal.ratio:.3g} times" if refusal.ratio else "lacks one of the two"
+            summary = (
+                f"{_capital(_range(refusal.limit_range, namespace))} allows a {refusal.resource} limit of at most "
+                f"{refusal.bound:g} times the request; {_subject(refusal.container)} {found}."
+            )
+            return Cause(Code.LIMIT_RANGE, summary)
+        case RequestAboveLimit():
+            return _above_limit(refusal, namespace)
+        case Invalid():
+            return Cause(Code.ADMISSION_DENIED, f"The API server rejects {refusal.path}: {_short(refusal.problem)}.")
+        case MissingClass():
+            kind = kinds.PRIORITY_CLASS if refusal.kind == "PriorityClass" else kinds.RUNTIME_CLASS
+            near = near_names(refusal.name, (each.name for each in cluster.all(kind)), most=1)
+            hint = f" The nearest name is {near[0]}." if near else ""
+            seen = cluster.absence(kind, refusal.name)
+            summary = f"{refusal.kind} {refusal.name} does not exist, so the API server refuses the pod.{hint}"
+            return Cause(Code.ADMISSION_DENIED, summary, confidence_in(seen) if seen else "certain")
+        case Denied():
+            return _denied(refusal, namespace)
+    return None
+
+
+def _out_of_range(refusal: OutOfRange, namespace: str) -> str:
+    resource, side = refusal.resource, refusal.side.removesuffix("s")
+    bound = f"{'at least' if refusal.rule == 'min' else 'at most'} {resource} {show(resource, refusal.bound)}"
+    scope = "pod" if refusal.container is None else "container"
+    value = None if refusal.value is None else show(resource, refusal.value, up=refusal.rule == "max")
+    found = f"has a {side} of {value}" if value else f"sets no {side}"
+    source = _capital(_range(refusal.limit_range, namespace))
+    return f"{source} allows {bound} for each {scope}; {_subject(refusal.container)} {found}."
+
+
+def _above_limit(refusal: RequestAboveLimit, namespace: str) -> Cause:
+    name, who = refusal.resource, _capital(_subject(refusal.container))
+    request, limit = show(name, refusal.request, up=True), show(name, refusal.limit)
+    if refusal.limit_range is None:
+        return Cause(Code.ADMISSION_DENIED, f"{who} requests {name} {request}, above its limit of {limit}.")
+    source = _range(refusal.limit_range, namespace)
+    if refusal.defaulted == "requests":
+        summary = f"{who} gets a {name} request of {request} from {source}, above its limit of {limit}."
+    else:
+        summary = (
+            f"{who} requests {name} {request} and sets no limit, so {source} gives it a limit of {limit}. "
+            "The API server rejects a request above its limit."
+        )
+    return Cause(Code.LIMIT_RANGE, summary)
+
+
+def _denied(refusal: Denied, namespace: str) -> Cause:
+    name, said = refusal.name, _short(refusal.message).rstrip(".")
+    match refusal.by:
+        case "webhook":
+            summary = f"Admission webhook {name} denies the pod: {said or 'it gives no reason'}."
+        case "unreachable webhook":
+            summary = f"The API server cannot call admission webhook {name}, so it refuses the pod: {said}."
+        case "policy":
+            summary = f"ValidatingAdmissionPolicy {name} denies the pod: {said}."
+        case "pod security":
+            summary = f"Namespace {namespace} enforces Pod Security {name}, which the pod violates: {said}."
+        case "service account":
+            return Cause(Code.FORBIDDEN, f"The pod's service account, {name}, does not exist.")
+        case "rbac":
+            return Cause(Code.FORBIDDEN, f"{name} {said}.")
+        case _:
+            summary = f"The API server refuses the pod: {said}."
+    return Cause(Code.ADMISSION_DENIED, summary, may_clear=refusal.by == "unreachable webhook")
+
+
+def _range(name: str, namespace: str) -> str:
+    return f"LimitRange {namespace + '/' if namespace else ''}{name}" if name else "a LimitRange"
+
+
+def _subject(container: str | None) -> str:
+    return "the pod" if container is None else f"container {container}" if container else "a container"
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _short(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + "..."
