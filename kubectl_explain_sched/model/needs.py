@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from kubectl_explain_sched.model.history import HistoryOf, SamplesOf
 from kubectl_explain_sched.model.kinds import Kind
 from kubectl_explain_sched.model.meta import KubeObject
 
@@ -32,7 +33,7 @@ class LogOf(Struct, frozen=True, tag="log", omit_defaults=True):
 
 
 ObjectNeed = ListOf | One
-Need = ListOf | One | LogOf
+Need = ListOf | One | LogOf | HistoryOf | SamplesOf
 
 
 def every(kind: Kind[KubeObject], namespace: str | None = None, *, labels: str = "", fields: str = "") -> ListOf:

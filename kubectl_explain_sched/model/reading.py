@@ -7,9 +7,12 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from kubectl_explain_sched.model.driver_log import DriverLog
+from kubectl_explain_sched.model.history import History, HistoryNeed
 from kubectl_explain_sched.model.kinds import kind_of
 from kubectl_explain_sched.model.meta import Key, KubeObject
 from kubectl_explain_sched.model.needs import ListOf, Need, One
+from kubectl_explain_sched.model.scheduler_config import SchedulerConfig
 
 
 class Seen(IntEnum):
@@ -37,6 +40,14 @@ class Gap(Struct, frozen=True, order=True):
     why: str
 
 
+def few_gaps(skipped: Iterable[Gap], most: int = 5) -> list[Gap]:
+    """The gaps of skipped objects, few enough for one screen."""
+    gaps = list(dict.fromkeys(skipped))
+    if len(gaps) <= most:
+        return gaps
+    return [*gaps[: most - 1], Gap(f"{len(gaps) - most + 1} more objects", "malformed, so skipped")]
+
+
 @dataclass
 class Reading:
     """Sources fill it in. Everything else looks at it through a Cluster."""
@@ -51,6 +62,12 @@ class Reading:
     outcomes: dict[Need, Outcome] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     """Besides failed reads: a malformed object, for one."""
+    logs: dict[Key, DriverLog] = field(default_factory=dict)
+    """By the driver pod's namespace and name."""
+    driver_log: DriverLog | None = None
+    """From `--driver-log`."""
+    history: dict[HistoryNeed, History] = field(default_factory=dict)
+    scheduler_config: SchedulerConfig | None = None
 
     def add(self, objects: Iterable[KubeObject]) -> None:
         for obj in objects:

@@ -1,0 +1,149 @@
+"""From JSON to the model's structs: strictly and fast where possible, as leniently as the API server otherwise."""
+
+import gc
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import msgspec
+from msgspec import inspect
+
+from kubectl_explain_sched.model.kinds import Kind, T
+from kubectl_explain_sched.model.reading import Gap
+
+V = TypeVar("V")
+
+_TRUTH = {"true": True, "yes": True, "y": True, "on": True, "false": False, "no": False, "n": False, "off": False}
+
+
+class Malformed(Exception):
+    """An object that cannot be decoded. The message names the field, never its value."""
+
+    def __init__(self, why: str, namespace: str = "", name: str = "") -> None:
+        super().__init__(why)
+        self.namespace, self.name = namespace, name
+
+    def gap(self, kind: Kind[Any]) -> Gap:
+        ref = "/".join(filter(None, (self.namespace, self.name)))
+        return Gap(f"{kind.name} {ref}" if self.name else f"a {kind.name}", f"malformed, so skipped: {self}")
+
+
+def decode(kind: Kind[T], raw: bytes) -> T:
+    """One object. Raises Malformed."""
+    try:
+        obj: T = _decoder(kind.type).decode(raw)
+    except (ValueError, RecursionError, msgspec.MsgspecError):
+        return from_builtins(kind, builtins(raw))
+    return _named(obj)
+
+
+def from_builtins(kind: Kind[T], document: Any) -> T:
+    try:
+        return _named(convert(document, kind.type))
+    except Malformed as error:
+        metadata = document.get("metadata") if isinstance(document, dict) else None
+        if isinstance(metadata, dict):
+            error.namespace, error.name = (str(metadata.get(key) or "")[:253] for key in ("namespace", "name"))
+        raise
+
+
+def array_decoder(kind: Kind[T]) -> Callable[[bytes], list[T]]:
+    """A strict decoder of arrays. It raises where `decode` would mend or refuse an item."""
+    decoder = _decoder(list[kind.type])  # type: ignore[name-defined]
+
+    def decode_array(raw: bytes) -> list[T]:
+        objects: list[T] = decoder.decode(raw)
+        if not all(obj.metadata.name for obj in objects):
+            raise ValueError("an object has no name")
+        return objects
+
+    return decode_array
+
+
+def builtins(raw: bytes) -> Any:
+    try:
+        return msgspec.json.decode(raw.decode(errors="replace"))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Malformed(str(error)) from None
+
+
+def convert(document: Any, into: type[V]) -> V:
+    """A struct from builtins as people write them: nulls, bare numbers for text, `yes` and `no`. Raises Malformed."""
+    try:
+        return msgspec.convert(document, into)
+    except msgspec.ValidationError:
+        pass
+    try:
+        return msgspec.convert(_mended(document, _shape(cast(Any, into))), into)
+    except msgspec.ValidationError as error:
+        fault, _, place = str(error).partition(" - at ")
+        fault = "expected a quantity such as 500m or 18Gi" if "matching regex" in fault else fault.replace("`", "")
+        place = place.replace("`", "").replace("$.", "").replace("[...]", "")
+        raise Malformed(f"{place}{': ' if place else ''}{fault[:1].lower()}{fault[1:]}") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Decoded objects form no cycles, and looking for some takes longer than decoding does."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@cache
+def _decoder(into: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(into)
+
+
+@cache
+def _shape(into: Any) -> inspect.Type:
+    return inspect.type_info(into)
+
+
+def _named(obj: T) -> T:
+    if not obj.metadata.name:
+        raise Malformed("it has no metadata.name")
+    return obj
+
+
+def _mended(value: Any, shape: inspect.Type) -> Any:
+    match shape, value:
+        case inspect.Metadata(type=inner), _:
+            return _mended(value, inner)
+        case inspect.UnionType(types=options), _:
+            real = [option for option in options if not isinstance(option, inspect.NoneType)]
+            return _mended(value, real[0]) if len(real) == 1 and value is not None else value
+        case inspect.StructType(fields=fields), dict():
+            given = (field for field in fields if value.get(field.encode_name) is not None)
+            return {field.encode_name: _mended(value[field.encode_name], field.type) for field in given}
+        case inspect.DictType(value_type=inner), dict():
+            return {_text(key): _mended(item, inner) for key, item in value.items()}
+        case inspect.VarTupleType(item_type=inner) | inspect.ListType(item_type=inner), list():
+            return [_mended(item, inner) for item in value if item is not None]
+        case inspect.StrType(pattern=None), _:
+            return _text(value)
+        case inspect.StrType(), None | int() | float() | str():
+            return "0" if value is None else _text(value).strip()
+        case inspect.BoolType(), str():
+            return _TRUTH.get(value.lower(), value)
+        case inspect.IntType(), float() if value.is_integer():
+            return int(value)
+        case inspect.IntType(), str() if re.fullmatch(r"-?[0-9]{1,18}", value):
+            return int(value)
+        case inspect.DateTimeType(), str() if re.fullmatch(r"[\d-]{10}[T ][\d:.]{8,}", value):
+            return value + "Z"
+    return value
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return str(value)
+    return "" if value is None else value
