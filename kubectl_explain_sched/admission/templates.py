@@ -6,14 +6,16 @@ from itertools import count, islice
 from msgspec.structs import replace
 
 from kubectl_explain_sched.admission.owners import REVISION_HASH, TEMPLATE_HASH, active_pods, pods_of, replica_sets
+from kubectl_explain_sched.admission.resources import with_containers
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import ObjectMeta, OwnerReference
 from kubectl_explain_sched.model.node import Node
 from kubectl_explain_sched.model.placement import Toleration
-from kubectl_explain_sched.model.pod import Pod, PodSpec, PodStatus
+from kubectl_explain_sched.model.pod import Container, Pod, PodSpec, PodStatus
+from kubectl_explain_sched.model.quantity import amounts, as_quantity
 from kubectl_explain_sched.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
-from kubectl_explain_sched.model.volumes import ClaimSource, Volume
+from kubectl_explain_sched.model.volumes import ClaimSource, Resources, Volume
 from kubectl_explain_sched.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, StatefulSet, Workload
 
 NEW_REVISION = "new"
@@ -61,6 +63,11 @@ def current_revision(workload: Workload, cluster: Cluster) -> str:
         return workload.status.update_revision
     newest = max(pods_of(workload, cluster), key=lambda pod: pod.created or cluster.now, default=None)
     return (newest and revision_of(newest)) or NEW_REVISION
+
+
+def same_template(one: Workload, other: Workload) -> bool:
+    """As far as the fields that are read can tell: a changed command or variable is not seen."""
+    return _essence(one) == _essence(other)
 
 
 def revision_of(pod: Pod) -> str | None:
@@ -135,6 +142,23 @@ def daemon_nodes(daemon_set: DaemonSet, cluster: Cluster) -> list[Node]:
         and (required is None or required.matches(node.name, node.labels))
         and all(pod.tolerates(taint) for taint in node.spec.taints if taint.filters)
     ]
+
+
+def _essence(workload: Workload) -> tuple[dict[str, str], PodSpec]:
+    """Without the labels that controllers add, and with quantities as the API server respells them."""
+
+    def respelt(container: Container) -> Container:
+        sides = (container.resources.requests, container.resources.limits)
+        exact = ({name: as_quantity(name, value) for name, value in amounts(side).items()} for side in sides)
+        return replace(container, resources=Resources(*exact))
+
+    template = workload.spec.template
+    labels = {
+        key: value
+        for key, value in template.metadata.labels.items()
+        if key.removeprefix("batch.kubernetes.io/") not in (TEMPLATE_HASH, "job-name", "controller-uid")
+    }
+    return labels, with_containers(Pod(spec=template.spec), respelt).spec
 
 
 def _free_names(workload: Workload, cluster: Cluster) -> Iterator[str]:

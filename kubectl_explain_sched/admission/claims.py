@@ -1,0 +1,117 @@
+"""The claims that come into being with a pod, as they will stand when the scheduler looks at them."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.meta import ObjectMeta, OwnerReference
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.quantity import amount
+from kubectl_explain_sched.model.reading import Gap
+from kubectl_explain_sched.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from kubectl_explain_sched.model.storage import (
+    ClaimReference,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    PersistentVolumeSpec,
+    Phase,
+    StorageClass,
+    VolumeNodeAffinity,
+)
+from kubectl_explain_sched.model.volumes import ClaimTemplate
+
+_NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
+
+
+def claims_of(pod: Pod, templates: Iterable[ClaimTemplate] = ()) -> Iterator[PersistentVolumeClaim]:
+    """Those of its ephemeral volumes, and of a StatefulSet's `templates`."""
+    for template in templates:
+        metadata = replace(template.metadata, name=f"{template.metadata.name}-{pod.name}", namespace=pod.namespace)
+        yield PersistentVolumeClaim(metadata, template.spec)
+    owner = OwnerReference("v1", "Pod", pod.name, pod.metadata.uid, controller=True)
+    for volume in pod.spec.volumes:
+        if volume.ephemeral:
+            metadata = ObjectMeta(name=f"{pod.name}-{volume.name}", namespace=pod.namespace, owner_references=(owner,))
+            yield PersistentVolumeClaim(metadata, volume.ephemeral.volume_claim_template.spec)
+
+
+def with_claims(claims: Iterable[PersistentVolumeClaim], cluster: Cluster) -> tuple[Cluster, list[Gap]]:
+    """The cluster once new claims have their default class, and those that do not wait for a pod are bound.
+
+    A claim that exists already stays as it is.
+    """
+    added: dict[tuple[str, str], PersistentVolumeClaim | PersistentVolume] = {}
+    gaps = set()
+    for given in claims:
+        if cluster.get(kinds.CLAIM, given.name, given.namespace):
+            continue
+        claim = replace(
+            given, spec=replace(given.spec, storage_class_name=_class_name(given, cluster)), status=Phase("Pending")
+        )
+        chosen = cluster.get(kinds.STORAGE_CLASS, claim.spec.storage_class_name or "")
+        if claim.spec.volume_name or not chosen or chosen.volume_binding_mode == "Immediate":
+            free = (each for each in cluster.all(kinds.VOLUME) if each.key not in added and _suits(each, claim))
+            volume = min(free, key=lambda each: _size(each.spec.capacity), default=None)
+            if not volume and not claim.spec.volume_name and chosen and chosen.provisioner not in _NO_PROVISIONER:
+                volume = _provisioned(claim, chosen)
+                why = "made before the pod is scheduled, in a place that cannot be foreseen"
+                gaps.add(Gap(f"new volumes of StorageClass {chosen.name}", why))
+            if volume:
+                claim, added[volume.key] = _bound(claim, volume)
+        added[claim.key] = claim
+    return cluster.changed(add=added.values()) if added else cluster, sorted(gaps)
+
+
+def _class_name(claim: PersistentVolumeClaim, cluster: Cluster) -> str | None:
+    """Of several default classes, the newest is used."""
+    named = claim.annotations.get("volume.beta.kubernetes.io/storage-class", claim.spec.storage_class_name)
+    if named is not None:
+        return named
+    defaults = [
+        each
+        for each in cluster.all(kinds.STORAGE_CLASS)
+        if each.annotations.get("storageclass.kubernetes.io/is-default-class") == "true"
+    ]
+    return max(defaults, key=lambda each: each.created or cluster.now).name if defaults else None
+
+
+def _suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+    offer, want, holder = volume.spec, claim.spec, volume.spec.claim_ref
+    return (
+        want.volume_name in ("", volume.name)
+        and (holder is None or (not holder.uid and (holder.namespace, holder.name) == claim.key))
+        and (offer.storage_class_name, offer.volume_mode) == (want.storage_class_name or "", want.volume_mode)
+        and set(want.access_modes) <= set(offer.access_modes)
+        and _size(offer.capacity) >= _size(want.resources.requests)
+        and (want.selector is None or want.selector.matches(volume.labels))
+        and not volume.terminating
+    )
+
+
+def _provisioned(claim: PersistentVolumeClaim, chosen: StorageClass) -> PersistentVolume:
+    terms = tuple(
+        NodeSelectorTerm(tuple(Requirement(each.key, "In", each.values) for each in term.match_label_expressions))
+        for term in chosen.allowed_topologies
+    )
+    spec = PersistentVolumeSpec(
+        access_modes=claim.spec.access_modes,
+        capacity=claim.spec.resources.requests,
+        storage_class_name=chosen.name,
+        node_affinity=VolumeNodeAffinity(NodeSelector(terms) if terms else None),
+    )
+    return PersistentVolume(ObjectMeta(name=f"new-{claim.namespace}-{claim.name}"), spec)
+
+
+def _bound(claim: PersistentVolumeClaim, volume: PersistentVolume) -> tuple[PersistentVolumeClaim, PersistentVolume]:
+    metadata = replace(claim.metadata, annotations=claim.annotations | {"pv.kubernetes.io/bind-completed": "yes"})
+    taken = replace(volume.spec, claim_ref=ClaimReference(claim.namespace, claim.name))
+    return (
+        PersistentVolumeClaim(metadata, replace(claim.spec, volume_name=volume.name), Phase("Bound")),
+        replace(volume, spec=taken, status=Phase("Bound")),
+    )
+
+
+def _size(quantities: dict[str, str]) -> int:
+    return amount("storage", quantities.get("storage", "0"))
