@@ -1,0 +1,245 @@
+"""One run of a Spark application: its pods, its settings, and how many executors it has and wants."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.config_map import ConfigMap
+from kubectl_explain_sched.model.driver_log import DriverLog
+from kubectl_explain_sched.model.pod import Pod, PodTemplate
+from kubectl_explain_sched.model.spark_application import KubeflowApplication, SparkApplication
+from kubectl_explain_sched.spark import derive, observed, operators, pods, submission
+from kubectl_explain_sched.spark.settings import (
+    DEPLOY_MODE,
+    INSTANCES,
+    LANGUAGE,
+    MAX_PENDING,
+    OFF_HEAP,
+    OFF_HEAP_SIZE,
+    PYSPARK_MEMORY,
+    InvalidSetting,
+    Role,
+    Settings,
+    parse_spark_version,
+)
+from kubectl_explain_sched.spark.sizing import Memory
+from kubectl_explain_sched.spark.submission import Submission
+
+_LOGGED_SIZES = {
+    "memory": "spark.executor.memory",
+    "memoryOverhead": "spark.executor.memoryOverhead",
+    "pyspark.memory": PYSPARK_MEMORY,
+    "offHeap": OFF_HEAP_SIZE,
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Application:
+    """Any part can be missing: with no pod left, it is a name, and whatever an operator or a log remembers."""
+
+    cluster: Cluster = field(repr=False)
+    namespace: str
+    name: str
+    id: str | None = None
+    driver: Pod | None = None
+    """In client mode, the pod that owns the executors, if one does."""
+    executors: tuple[Pod, ...] = ()
+    """All that have a pod, dead ones too, in order of id."""
+    resource: SparkApplication | None = None
+    log: DriverLog | None = None
+    proposed: Submission | None = None
+    """Set for an application that has not been submitted."""
+
+    @property
+    def owner(self) -> str:
+        return f"spark/{self.name}"
+
+    @property
+    def pods(self) -> tuple[Pod, ...]:
+        return (self.driver, *self.executors) if self.driver else self.executors
+
+    @property
+    def submitted_driver(self) -> Pod | None:
+        """The driver, if spark-submit made it. In client mode Spark does not choose the size of its own pod."""
+        made = self.driver and pods.role_of(self.driver) == "driver" and pods.APP_ID in self.driver.labels
+        return self.driver if made else None
+
+    @cached_property
+    def started(self) -> datetime | None:
+        times = [pod.created for pod in ((self.submitted_driver,) if self.submitted_driver else self.executors)]
+        if not times and self.resource:
+            kubeflow = self.resource.status if isinstance(self.resource, KubeflowApplication) else None
+            times = [(kubeflow and kubeflow.last_submission_attempt_time) or self.resource.created]
+        return min(filter(None, times), default=self.log.first if self.log else None)
+
+    @property
+    def ended(self) -> bool:
+        """Whether it will ask for no more executors."""
+        if self.proposed:
+            return False
+        if self.driver:
+            return pods.has_ended(self.driver) or self.driver.terminating
+        if self.resource:
+            return self.resource.ended
+        return bool(self.log and (self.log.stopped or self.log.max_failures is not None))
+
+    @cached_property
+    def live(self) -> tuple[Pod, ...]:
+        return tuple(pod for pod in self.executors if not pods.has_ended(pod) and not pod.terminating)
+
+    @cached_property
+    def running(self) -> tuple[Pod, ...]:
+        return tuple(pod for pod in self.live if pod.status.phase == "Running")
+
+    @cached_property
+    def starting(self) -> tuple[Pod, ...]:
+        return tuple(pod for pod in self.live if pod.spec.node_name and pod.status.phase != "Running")
+
+    @cached_property
+    def waiting(self) -> tuple[Pod, ...]:
+        return tuple(pod for pod in self.live if pod.waiting)
+
+    @cached_property
+    def dead(self) -> int:
+        """How many executors are known to have failed, or to have been taken from the driver."""
+        ids: set[object] = {pods.executor_id(pod) or pod.name for pod in self.executors if pods.has_failed(pod)}
+        for logged in self.log.executors if self.log else ():
+            if logged.loss and logged.loss.kind not in ("released", "unknown") and logged.loss.exit_code != 0:
+                ids.add(logged.id)
+        if isinstance(self.resource, KubeflowApplication):
+            for name, state in self.resource.status.executor_state.items():
+                if state == "FAILED" and (named := pods.EXECUTOR_NAME.fullmatch(name)):
+                    ids.add(int(named["id"]))
+        return len(ids)
+
+    @cached_property
+    def wanted(self) -> int | None:
+        """How many executors the driver asks for. None if neither its settings nor its log can be read."""
+        settings, target, live = self.settings, self.log.target if self.log else None, len(self.live)
+        if self.problem or (target is None and not self.submitted):
+            return None
+        if settings.dynamic:
+            # The log shows the target when it rises, not when it falls: it holds only while something is held back.
+            held_back = self.waiting or not self.running or (self.log and self.log.refusals)
+            least = settings.fewest_executors if self.executors else settings.initial_executors
+            return max(least, live, target or 0 if held_back else 0)
+        if target is None and INSTANCES not in settings and self.executors:
+            # The program can have set the number itself.
+            return live or settings.initial_executors
+        return max(settings.initial_executors if target is None else target, live)
+
+    @property
+    def never_created(self) -> int | None:
+        """How many of the wanted executors have no pod."""
+        return None if self.wanted is None else 0 if self.ended else self.wanted - len(self.live)
+
+    @property
+    def held_back(self) -> bool:
+        """Whether `maxPendingPods` keeps the driver from creating more."""
+        most = None if self.problem else self.settings.count(MAX_PENDING)
+        return most is not None and len(self.waiting) + len(self.starting) >= most
+
+    @cached_property
+    def submitted(self) -> Settings | None:
+        """What it was submitted with: the driver's ConfigMap, else the SparkApplication."""
+        if self.proposed:
+            return self.proposed.settings
+        config = self._mounted(pods.CONF_VOLUME)
+        if config and (values := config.spark_settings) is not None:
+            return Settings(values | {DEPLOY_MODE: "cluster"}, self.version)
+        return Settings(operators.settings_of(self.resource).values, self.version) if self.resource else None
+
+    @cached_property
+    def version(self) -> tuple[int, int] | None:
+        texts = [*(pod.labels.get(pods.VERSION, "") for pod in self.pods), self.log.spark_version if self.log else ""]
+        found = next(filter(None, map(parse_spark_version, texts)), None)
+        return found or (operators.settings_of(self.resource).version if self.resource else None)
+
+    @property
+    def settings(self) -> Settings:
+        """The submitted settings, corrected by what the log and the pods show."""
+        return self._read[0]
+
+    @property
+    def submission(self) -> Submission | None:
+        """What submitting it again would create. None if nothing tells an executor's size."""
+        return self._read[1]
+
+    @property
+    def problem(self) -> str | None:
+        """A setting that Spark would refuse."""
+        return self._read[2]
+
+    @property
+    def python(self) -> bool:
+        return self.settings.get(LANGUAGE) == "python" or bool(self.log and self.log.python)
+
+    @cached_property
+    def model_executor(self) -> Pod | None:
+        """The executor that shows best what the next one will be."""
+        usual = [pod for pod in self.executors if pod.labels.get(pods.PROFILE, "0") == "0"]
+        return next((pod for pod in usual if pod.waiting), usual[0] if usual else None)
+
+    def memory(self, role: Role = "executor", pod: Pod | None = None) -> Memory | None:
+        """The memory of Spark's container in `pod`, or in the usual pod of this role, whether or not one is left."""
+        pod = pod or (self.driver if role == "driver" else self.model_executor)
+        if pod is None and self.submission and (role == "executor" or self.submitted):
+            pod = self.submission.pod(role)
+        known = self._stated if self.submitted and not self.problem else None
+        return observed.memory_of(pod, known) if pod else None
+
+    @cached_property
+    def executor_template(self) -> PodTemplate | None:
+        config = self._mounted(pods.TEMPLATE_VOLUME)
+        return config.executor_template if config else None
+
+    def _mounted(self, volume: str) -> ConfigMap | None:
+        name = pods.mounted_config_map(self.driver, volume) if self.driver else None
+        return self.cluster.get(kinds.CONFIG_MAP, name, self.namespace) if name else None
+
+    @cached_property
+    def _stated(self) -> Settings:
+        """The log has the executor's sizes as the program left them."""
+        driver = self.submitted_driver
+        settings = self.submitted or Settings({DEPLOY_MODE: "cluster" if driver else "client"}, self.version)
+        arguments = [arg for container in driver.spec.containers for arg in container.args] if driver else []
+        if arguments and LANGUAGE not in settings:
+            settings = settings.changed({LANGUAGE: "python" if "Python" in arguments[0] else "r"})
+        logged = self.log.resources if self.log else {}
+        changes = {key: f"{logged[name]}m" for name, key in _LOGGED_SIZES.items() if logged.get(name)}
+        changes |= {OFF_HEAP: "true"} if logged.get("offHeap") else {}
+        return settings.changed(
+            changes | ({"spark.executor.cores": str(logged["cores"])} if logged.get("cores") else {})
+        )
+
+    @cached_property
+    def _read(self) -> tuple[Settings, Submission | None, str | None]:
+        if self.proposed:
+            return self.proposed.settings, self.proposed, None
+        try:
+            return (*self._reconciled(self._stated), None)
+        except InvalidSetting as invalid:
+            return (*self._reconciled(Settings({}, self.version), trusted=False), str(invalid))
+
+    def _reconciled(self, settings: Settings, trusted: bool = True) -> tuple[Settings, Submission | None]:
+        settings.check_counts()
+        real: dict[Role, Pod | None] = {"driver": self.submitted_driver, "executor": self.model_executor}
+        for role, pod in real.items():
+            settings = observed.reconciled(settings, pod, role) if pod else settings
+        labels = {pods.APP_ID: self.id} if self.id else {}
+        made = submission.derived(
+            settings,
+            self.namespace,
+            self.name,
+            resource=self.resource if trusted else None,
+            executor_template=self.executor_template,
+            labels=labels,
+        )
+        if not (self.model_executor or (trusted and (self.submitted or (self.log and self.log.resources)))):
+            return settings, None
+        for role, pod in real.items():
+            if pod:
+                made = made.with_pod(role, derive.recreated(pod, submission.pod_name(self.name, role), self.cluster))
+        return settings, made

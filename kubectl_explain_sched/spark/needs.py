@@ -1,0 +1,34 @@
+"""What has to be read to know an application."""
+
+from collections.abc import Iterator
+
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.needs import LogOf, Need, every, one
+from kubectl_explain_sched.spark import pods
+from kubectl_explain_sched.spark.application import Application
+
+
+def finding_needs(namespace: str | None) -> Iterator[Need]:
+    """For finding applications by name. A cluster without an operator answers that it has no such kind."""
+    yield every(kinds.POD, namespace)
+    yield every(kinds.KUBEFLOW_APP, namespace)
+    yield every(kinds.APACHE_APP, namespace)
+
+
+def settings_needs(app: Application) -> Iterator[Need]:
+    """Its SparkApplication, if its pods name one, and its driver's ConfigMaps."""
+    labels = app.pods[0].labels if app.pods else {}
+    for label, kind in ((pods.KUBEFLOW_NAME, kinds.KUBEFLOW_APP), (pods.APACHE_NAME, kinds.APACHE_APP)):
+        if label in labels:
+            yield every(kind, app.namespace)
+    for volume in (pods.CONF_VOLUME, pods.TEMPLATE_VOLUME) if not app.executors else (pods.CONF_VOLUME,):
+        if app.driver and (name := pods.mounted_config_map(app.driver, volume)):
+            yield one(kinds.CONFIG_MAP, name, app.namespace)
+
+
+def log_needs(app: Application) -> Iterator[Need]:
+    """Its driver's log, if the driver has started and `--driver-log` does not stand in for it."""
+    driver = app.driver
+    if driver and not app.log and driver.spec.node_name and driver.status.phase != "Pending":
+        container = pods.spark_container(driver) or next(iter(driver.spec.containers), None)
+        yield LogOf(driver.namespace, driver.name, container.name if container else "")

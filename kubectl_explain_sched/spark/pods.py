@@ -1,0 +1,76 @@
+"""Telling Spark's pods, and their parts, by what Spark writes on them."""
+
+import re
+
+from kubectl_explain_sched.model.pod import Container, ContainerStatus, Pod
+from kubectl_explain_sched.spark.settings import Role
+
+ROLE = "spark-role"
+APP_ID = "spark-app-selector"
+APP_NAME = "spark-app-name"
+VERSION = "spark-version"
+EXECUTOR_ID = "spark-exec-id"
+PROFILE = "spark-exec-resourceprofile-id"
+KUBEFLOW_NAME = "sparkoperator.k8s.io/app-name"
+KUBEFLOW_SUBMISSION = "sparkoperator.k8s.io/submission-id"
+APACHE_NAME = "spark.operator/spark-app-name"
+
+CONF_VOLUME = "spark-conf-volume-driver"
+TEMPLATE_VOLUME = "pod-template-volume"
+
+EXECUTOR_NAME = re.compile(r"(?P<prefix>.+)-exec-(?P<id>[0-9]{1,9})")
+
+
+def role_of(pod: Pod) -> Role | None:
+    role = pod.labels.get(ROLE)
+    return "driver" if role == "driver" else "executor" if role == "executor" else None
+
+
+def executor_id(pod: Pod) -> int | None:
+    label = pod.labels.get(EXECUTOR_ID, "")
+    return int(label) if re.fullmatch(r"[0-9]{1,9}", label) else None
+
+
+def name_label(name: str) -> str:
+    """An application's name as Spark puts it in a label."""
+    return re.sub(r"[^a-z0-9]+", "-", name.strip().lower())[:63].strip("-")
+
+
+def spark_container(pod: Pod) -> Container | None:
+    """A template can rename it and put sidecars before it, but its environment gives it away."""
+    containers = pod.spec.containers
+    for marker in ("SPARK_EXECUTOR_ID", "SPARK_APPLICATION_ID"):
+        if marked := [container for container in containers if container.getenv(marker) is not None]:
+            return next((each for each in marked if each.name.startswith("spark-kubernetes-")), marked[0])
+    usual = ("spark-kubernetes-executor", "spark-kubernetes-driver", "executor")
+    only = containers[0] if len(containers) == 1 else None
+    return next((container for container in containers if container.name in usual), only)
+
+
+def spark_status(pod: Pod) -> ContainerStatus | None:
+    container = spark_container(pod)
+    return next(
+        (status for status in pod.status.container_statuses if container and status.name == container.name), None
+    )
+
+
+def has_ended(pod: Pod) -> bool:
+    """A sidecar keeps the pod Running after Spark's own container has exited."""
+    if pod.finished:
+        return True
+    exited = any(status.state.terminated for status in pod.status.container_statuses)
+    return exited and pod.spec.restart_policy == "Never" and bool((own := spark_status(pod)) and own.state.terminated)
+
+
+def has_failed(pod: Pod) -> bool:
+    end = status.state.terminated if (status := spark_status(pod)) else None
+    return bool(end.exit_code or end.reason == "OOMKilled") if end else pod.status.phase == "Failed"
+
+
+def is_running(pod: Pod) -> bool:
+    return pod.status.phase == "Running" and not pod.terminating and not has_ended(pod)
+
+
+def mounted_config_map(pod: Pod, volume_name: str) -> str | None:
+    volume = next((volume for volume in pod.spec.volumes if volume.name == volume_name), None)
+    return volume.config_map.name if volume and volume.config_map else None

@@ -1,0 +1,144 @@
+"""Spark's settings, read as Spark reads them."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeVar
+
+from kubectl_explain_sched.model.errors import ExplainError
+from kubectl_explain_sched.model.quantity import MI, exact
+from kubectl_explain_sched.spark.sizes import parse_size
+
+T = TypeVar("T")
+
+Role = Literal["driver", "executor"]
+ROLES: tuple[Role, ...] = ("driver", "executor")
+Changes = Mapping[str, str | None]
+"""New values by key; None takes a setting away."""
+
+INSTANCES = "spark.executor.instances"
+DYNAMIC = "spark.dynamicAllocation.enabled"
+MAX_PENDING = "spark.kubernetes.allocation.maxPendingPods"
+DEPLOY_MODE = "spark.submit.deployMode"
+LANGUAGE = "spark.kubernetes.resource.type"
+SHARED_FACTOR = "spark.kubernetes.memoryOverheadFactor"
+PYSPARK_MEMORY = "spark.executor.pyspark.memory"
+OFF_HEAP, OFF_HEAP_SIZE = "spark.memory.offHeap.enabled", "spark.memory.offHeap.size"
+DEFAULT_INSTANCES = 2
+
+FORMER_NAMES = {f"spark.{role}.memoryOverhead": f"spark.yarn.{role}.memoryOverhead" for role in ROLES}
+"""Deprecated names that Spark still reads, on any cluster manager, where the new one is not set."""
+
+
+class InvalidSetting(ExplainError):
+    def __init__(self, key: str, value: str, expected: str) -> None:
+        # Only the start is quoted: a line that lost its end can run on into a password.
+        shown = value.split()[0][:24] + " ..." if len(value.split()) > 1 else value[:24]
+        hint = "; a comment needs a line of its own" if "#" in value else ""
+        super().__init__(f"Spark would refuse {key}={shown}: it takes {expected}{hint}")
+        self.key = key
+
+
+def parse_spark_version(text: str) -> tuple[int, int] | None:
+    found = re.match(r"v?([0-9]{1,3})\.([0-9]{1,3})", text)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A getter returns None for what is not set, and raises InvalidSetting for what Spark would refuse."""
+
+    values: Mapping[str, str] = field(default_factory=dict)
+    version: tuple[int, int] | None = None
+    """Major and minor. An unknown version is taken for the newest."""
+
+    def __contains__(self, key: str) -> bool:
+        return self.get(key) is not None
+
+    def get(self, key: str) -> str | None:
+        return self.values.get(key, self.values.get(FORMER_NAMES.get(key, "")))
+
+    def changed(self, changes: Changes) -> "Settings":
+        merged = {**self.values, **changes}
+        return replace(self, values={key: value for key, value in merged.items() if value is not None})
+
+    def under(self, prefix: str) -> dict[str, str]:
+        return {key.removeprefix(prefix): value for key, value in self.values.items() if key.startswith(prefix)}
+
+    def since(self, major: int, minor: int) -> bool:
+        return self.version is None or self.version >= (major, minor)
+
+    def size(self, key: str, unit: int = MI) -> int | None:
+        return self._read(key, lambda text: parse_size(text, unit, binary_suffixes=self.since(4, 0)))
+
+    def count(self, key: str, least: int = 0) -> int | None:
+        def whole(text: str) -> int:
+            if not re.fullmatch(r"\+?[0-9]{1,10}", text) or not least <= int(text) < 2**31:
+                raise ValueError(f"a whole number, {least} or more")
+            return int(text)
+
+        return self._read(key, whole)
+
+    def ratio(self, key: str) -> float | None:
+        def number(text: str) -> float:
+            if not re.fullmatch(r"\+?(?:[0-9]{1,9}\.?[0-9]*|\.[0-9]+)(?:[eE]-?[0-9])?", text):
+                raise ValueError("a number such as 0.25")
+            return float(text)
+
+        return self._read(key, number)
+
+    def quantity(self, key: str) -> str | None:
+        """A Kubernetes quantity, which Spark passes on as it is."""
+
+        def checked(text: str) -> str:
+            try:
+                if exact(text) >= 0:
+                    return text
+            except ValueError:
+                pass
+            raise ValueError("a Kubernetes quantity such as 3500m or 20Gi")
+
+        return self._read(key, checked)
+
+    def flag(self, key: str) -> bool:
+        def boolean(text: str) -> bool:
+            if text.lower() not in ("true", "false"):
+                raise ValueError("true or false")
+            return text.lower() == "true"
+
+        return bool(self._read(key, boolean))
+
+    @property
+    def cluster_mode(self) -> bool:
+        return self.get(DEPLOY_MODE) != "client"
+
+    @property
+    def dynamic(self) -> bool:
+        return self.flag(DYNAMIC)
+
+    @property
+    def fewest_executors(self) -> int:
+        return self.count("spark.dynamicAllocation.minExecutors") or 0
+
+    @property
+    def most_executors(self) -> int | None:
+        return self.count("spark.dynamicAllocation.maxExecutors")
+
+    @property
+    def initial_executors(self) -> int:
+        """How many the driver asks for when it starts."""
+        instances = self.count(INSTANCES)
+        if not self.dynamic:
+            return DEFAULT_INSTANCES if instances is None else instances
+        return max(self.fewest_executors, self.count("spark.dynamicAllocation.initialExecutors") or 0, instances or 0)
+
+    def check_counts(self) -> None:
+        """Raise InvalidSetting now, rather than wherever the number of executors is next asked for."""
+        _ = self.initial_executors, self.fewest_executors, self.most_executors, self.count(MAX_PENDING)
+
+    def _read(self, key: str, parse: Callable[[str], T]) -> T | None:
+        text = self.get(key)
+        try:
+            return None if text is None else parse(text)
+        except ValueError as expected:
+            raise InvalidSetting(key, text or "", str(expected)) from None

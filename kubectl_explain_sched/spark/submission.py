@@ -1,0 +1,63 @@
+"""What a spark-submit would create, and what it would create with other settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from kubectl_explain_sched.model.meta import ObjectMeta
+from kubectl_explain_sched.model.pod import Pod, PodTemplate
+from kubectl_explain_sched.model.spark_application import KubeflowApplication, SparkApplication
+from kubectl_explain_sched.spark import derive, operators, pods
+from kubectl_explain_sched.spark.settings import Changes, Role, Settings
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Its pods have not been through admission, unless they were copied from pods that have."""
+
+    settings: Settings
+    driver: Pod | None
+    """None in client mode."""
+    executor: Pod
+
+    def pod(self, role: Role) -> Pod | None:
+        return self.driver if role == "driver" else self.executor
+
+    def changed(self, changes: Changes) -> "Submission":
+        """Raises InvalidSetting for a value that Spark would refuse."""
+        old, new = self.settings, self.settings.changed(changes)
+        new.check_counts()
+        driver = derive.configured(self.driver, old, new, "driver") if self.driver and new.cluster_mode else None
+        return Submission(new, driver, derive.configured(self.executor, old, new, "executor"))
+
+    def with_pod(self, role: Role, pod: Pod) -> "Submission":
+        return replace(self, driver=pod) if role == "driver" else replace(self, executor=pod)
+
+
+def pod_name(application: str, role: Role) -> str:
+    """A name for a pod that does not exist. Spark's own has a random part."""
+    return f"{pods.name_label(application) or 'spark'}-new-{'driver' if role == 'driver' else 'exec'}"
+
+
+def derived(
+    settings: Settings,
+    namespace: str,
+    name: str,
+    *,
+    resource: SparkApplication | None = None,
+    executor_template: PodTemplate | None = None,
+    labels: Mapping[str, str] | None = None,
+) -> Submission:
+    """From settings alone, and from the templates and the webhook of an operator where there is one."""
+    settings.check_counts()
+    labels = {pods.APP_NAME: pods.name_label(name), pods.APP_ID: "spark-new", **(labels or {})}
+    if resource:
+        labels[operators.name_label(resource)] = resource.name
+
+    def pod(role: Role, template: PodTemplate | None) -> Pod:
+        template = template or (operators.template_of(resource, role) if resource else PodTemplate())
+        identity = ObjectMeta(name=pod_name(name, role), namespace=namespace, labels=labels)
+        made = derive.from_template(template, settings, role, identity)
+        return operators.mutated(made, resource, role) if isinstance(resource, KubeflowApplication) else made
+
+    driver = pod("driver", None) if settings.cluster_mode else None
+    return Submission(settings, driver, pod("executor", executor_template))

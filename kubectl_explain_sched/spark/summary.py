@@ -1,0 +1,44 @@
+"""The `spark` section of the report."""
+
+from msgspec import Struct
+
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.spark.application import Application
+from kubectl_explain_sched.spark.settings import Role
+
+
+class MemorySummary(Struct, frozen=True, rename="camel"):
+    limit: int
+    heap: int | None
+    overhead: int | None
+    off_heap: int | None
+    pyspark: int | None
+
+
+class SparkSummary(Struct, frozen=True, kw_only=True, rename="camel"):
+    """The counts are of executors, whatever the role."""
+
+    app_id: str | None
+    role: str
+    wanted: int | None
+    running: int
+    starting: int
+    waiting: int
+    never_created: int | None
+    dead: int
+    memory: MemorySummary | None
+
+
+def summarize(app: Application, role: Role, pod: Pod | None = None) -> SparkSummary:
+    parts = app.memory(role, pod)
+    return SparkSummary(
+        app_id=app.id,
+        role=role,
+        wanted=app.wanted,
+        running=len(app.running),
+        starting=len(app.starting),
+        waiting=len(app.waiting),
+        never_created=app.never_created,
+        dead=app.dead,
+        memory=MemorySummary(parts.limit, parts.heap, parts.overhead, parts.off_heap, parts.pyspark) if parts else None,
+    )
