@@ -313,7 +313,7 @@ def pv(
     metadata=None,
     **spec,
 ):
-    """A CSI volume (with `driver=None`, give another source). `zone` or `node` pins it. `claim` is `[namespace/]name`."""
+    """A CSI volume, unless `driver` is None. `zone` or `node` pins it. `claim` is `[namespace/]name`."""
     pins = [expression(key, "In", value) for key, value in ((ZONE, zone), (HOSTNAME, node)) if value]
     claim_namespace, _, claim_name = (claim or "").rpartition("/")
     body = fields(
