@@ -3,7 +3,7 @@
 from msgspec import field
 
 from kubectl_explain_sched.model.meta import Fields, Time
-from kubectl_explain_sched.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from kubectl_explain_sched.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
@@ -36,6 +36,9 @@ class Toleration(Fields, frozen=True):
     def tolerates(self, taint: Taint) -> bool:
         if (self.effect and self.effect != taint.effect) or (self.key and self.key != taint.key):
             return False
+        if self.operator in ("Gt", "Lt"):
+            # The API server accepts these only where their feature gate is on.
+            return Requirement(taint.key, self.operator, (self.value,)).matches({taint.key: taint.value})
         return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
 
 

@@ -2,9 +2,16 @@
 
 from collections.abc import Callable
 
-from kubectl_explain_sched.model.pod import Container, Pod
-from kubectl_explain_sched.model.quantity import Amounts, amounts, largest, total
+from kubectl_explain_sched.model.pod import Container, ContainerStatus, Pod
+from kubectl_explain_sched.model.quantity import MI, Amounts, amounts, largest, total
 from kubectl_explain_sched.model.release import Release
+
+_ASSUMED = {"cpu": 100, "memory": 200 * MI}
+
+
+def is_extended(resource: str) -> bool:
+    """Whether a vendor defines it, as with `nvidia.com/gpu`."""
+    return "/" in resource and "kubernetes.io/" not in resource
 
 
 def is_pod_level(resource: str) -> bool:
@@ -27,21 +34,80 @@ def over_containers(pod: Pod, value_of: Callable[[Container], Amounts]) -> Amoun
 
 def pod_requests(pod: Pod, release: Release) -> Amounts:
     """The effective request: containers, then pod-level requests in their place, then overhead."""
-    requests = over_containers(pod, lambda container: _container_requests(container, pod, release))
-    if pod.spec.resources and release.pod_level_resources:
-        requests |= {name: value for name, value in amounts(pod.spec.resources.requests).items() if is_pod_level(name)}
-    return total([requests, amounts(pod.spec.overhead)]) if pod.spec.overhead else requests
+    return _requests(pod, release, {}, _pod_level(pod, release))
 
 
-def _container_requests(container: Container, pod: Pod, release: Release) -> Amounts:
-    """During an in-place resize a container holds the largest of what it asks, was given and has."""
-    asked = amounts(container.resources.requests)
-    if not release.resize_counts:
-        return asked
-    statuses = pod.status.init_container_statuses if container.is_sidecar else pod.status.container_statuses
-    for status in statuses:
+def scored_requests(pod: Pod, release: Release, *, incoming: bool = False) -> Amounts:
+    """As NodeResourcesFit scores it: a container that leaves out cpu or memory is taken to use a little.
+
+    Pod-level requests count for pods on nodes, but not for the one that is being placed.
+    """
+    pod_level = {} if incoming else _pod_level(pod, release)
+    if not pod_level:
+        return _requests(pod, release, _ASSUMED, {})
+    named = pod_requests(pod, release)
+    return _requests(pod, release, {name: _ASSUMED[name] for name in _ASSUMED.keys() - named.keys()}, pod_level)
+
+
+def _requests(pod: Pod, release: Release, assumed: Amounts, pod_level: Amounts) -> Amounts:
+    spec = pod.spec
+    if release.resize_counts and _is_resizing(pod):
+        requests = _while_resizing(pod, release, assumed)
+    elif len(spec.containers) == 1 and not spec.init_containers:
+        requests = assumed | amounts(spec.containers[0].resources.requests)
+    else:
+        requests = over_containers(pod, lambda container: assumed | amounts(container.resources.requests))
+    requests |= pod_level
+    return total([requests, amounts(spec.overhead)]) if spec.overhead else requests
+
+
+def _pod_level(pod: Pod, release: Release) -> Amounts:
+    if pod.spec.resources is None or not release.pod_level_resources:
+        return {}
+    asked = amounts(pod.spec.resources.requests)
+    if asked and release.pod_level_resize_counts and pod.status.resources is not None:
+        held = [amounts(pod.status.resources.requests), amounts(pod.status.allocated_resources or {})]
+        most = largest(held if _is_infeasible(pod) else [asked, *held])
+        asked = {name: most.get(name, 0) for name in asked}
+    return {name: value for name, value in asked.items() if is_pod_level(name)}
+
+
+def _status(container: Container, pod: Pod) -> ContainerStatus | None:
+    """Its status, if that says what it holds. Of init containers, only sidecars can be resized."""
+    statuses = pod.status.init_container_statuses if container.is_sidecar else ()
+    for status in (*pod.status.container_statuses, *statuses):
         if status.name == container.name and status.resources is not None:
-            held = [amounts(status.resources.requests), amounts(status.allocated_resources or {})]
-            resize = pod.status.condition("PodResizePending")
-            return largest(held if resize and resize.reason == "Infeasible" else [asked, *held])
-    return asked
+            return status
+    return None
+
+
+def _is_resizing(pod: Pod) -> bool:
+    for container in (*pod.spec.containers, *pod.spec.init_containers):
+        if (status := _status(container, pod)) and status.resources:
+            asked = container.resources.requests
+            if status.resources.requests != asked or (status.allocated_resources or asked) != asked:
+                return True
+    return False
+
+
+def _is_infeasible(pod: Pod) -> bool:
+    resize = pod.status.condition("PodResizePending")
+    return resize is not None and resize.reason == "Infeasible"
+
+
+def _while_resizing(pod: Pod, release: Release, assumed: Amounts) -> Amounts:
+    """A container holds the largest of what it has, was given and asks for, unless what it asks can never be given."""
+    counted = 2 if _is_infeasible(pod) else 3
+
+    def views(container: Container) -> list[Amounts]:
+        asked, status = amounts(container.resources.requests), _status(container, pod)
+        if status is None or status.resources is None:
+            return [asked] * counted
+        return [amounts(status.resources.requests), amounts(status.allocated_resources or {}), asked][:counted]
+
+    def summed(view: int) -> Amounts:
+        return over_containers(pod, lambda container: assumed | views(container)[view])
+
+    if release.resize_totals_first:
+        return largest(map(summed, range(counted)))
+    return over_containers(pod, lambda container: assumed | largest(views(container)))

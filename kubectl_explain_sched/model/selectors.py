@@ -75,6 +75,12 @@ class LabelSelector(Fields, frozen=True):
             return False
         return not self.match_expressions or all(expression.matches(labels) for expression in self.match_expressions)
 
+    def narrowed(self, labels: Mapping[str, str]) -> "LabelSelector":
+        """This selector, with these labels required as well."""
+        present = self.requirements
+        added = tuple(each for each in LabelSelector(dict(labels)).requirements if each not in present)
+        return LabelSelector(self.match_labels, self.match_expressions + added)
+
     def __str__(self) -> str:
         return ",".join(dict.fromkeys(map(str, self.requirements)))
 

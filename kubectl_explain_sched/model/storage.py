@@ -1,9 +1,11 @@
 """Claims, persistent volumes, and the objects that say where a volume can be attached."""
 
+from msgspec.structs import replace
+
 from kubectl_explain_sched.model.meta import Fields, KubeObject
 from kubectl_explain_sched.model.quantity import Quantities, Quantity
 from kubectl_explain_sched.model.selectors import LabelSelector, NodeSelector
-from kubectl_explain_sched.model.volumes import ClaimSpec, Disk
+from kubectl_explain_sched.model.volumes import ClaimSpec, Disk, EphemeralSource
 
 
 class Phase(Fields, frozen=True):
@@ -13,6 +15,17 @@ class Phase(Fields, frozen=True):
 class PersistentVolumeClaim(KubeObject, frozen=True):
     spec: ClaimSpec = ClaimSpec()
     status: Phase = Phase()
+
+    @classmethod
+    def from_template(
+        cls, source: EphemeralSource, name: str, namespace: str, default_class: str | None
+    ) -> "PersistentVolumeClaim":
+        """The claim that an ephemeral volume will get."""
+        template = source.volume_claim_template
+        spec = template.spec
+        if spec.storage_class_name is None:
+            spec = replace(spec, storage_class_name=default_class)
+        return cls(replace(template.metadata, name=name, namespace=namespace), spec)
 
 
 class ClaimReference(Fields, frozen=True):
@@ -67,6 +80,10 @@ class StorageClass(KubeObject, frozen=True):
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
     allowed_topologies: tuple[TopologyTerm, ...] = ()
+
+    @property
+    def is_default(self) -> bool:
+        return self.annotations.get("storageclass.kubernetes.io/is-default-class") == "true"
 
 
 class VolumeCount(Fields, frozen=True):

@@ -312,6 +312,18 @@ class DevicesElsewhere(Blocker):
 
 
 @dataclass(frozen=True)
+class NotNamed(Blocker):
+    """Nothing else blocks the node, but `plugin` has the scheduler try only nodes with these names."""
+
+    names: tuple[str, ...]
+    plugin: str = field(default="NodeAffinity", kw_only=True)
+
+    @property
+    def reason(self) -> str:
+        return f"node(s) didn't satisfy plugin(s) [{self.plugin}]"
+
+
+@dataclass(frozen=True)
 class FeaturesMissing(Blocker):
     features: tuple[str, ...]
 

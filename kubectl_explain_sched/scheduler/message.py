@@ -1,0 +1,144 @@
+"""The scheduler's `0/N nodes are available` message: written to the letter, and read back."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from kubectl_explain_sched.scheduler.blockers import DeviceClaimUnusable, DevicesElsewhere
+from kubectl_explain_sched.scheduler.pipeline import Replay
+from kubectl_explain_sched.scheduler.preemption import Preemption
+
+NO_NODES = "no nodes available to schedule pods"
+
+_HEAD = re.compile(r"0/([0-9]{1,9}) nodes are available:(.*)", re.DOTALL)
+_TAIL = re.compile(
+    r"(?:^|\.) +(?=preemption: |no new claims to deallocate|still not schedulable|deallocation of |not found\Z)"
+)
+_COUNTED = re.compile(r"([0-9]{1,9}) (.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The filter part of a message. Two are equal when they give the same reasons for as many nodes."""
+
+    nodes: int
+    reasons: dict[str, int]
+    """How many nodes gave each reason. A node can give several."""
+    rejection: str = ""
+    """Why no node was tried at all."""
+
+    def __str__(self) -> str:
+        if not self.nodes:
+            return NO_NODES
+        # The items are sorted as text, so `10 node(s)` comes before `2 Insufficient`.
+        body = self.rejection or ", ".join(sorted(f"{count} {reason}" for reason, count in self.reasons.items()))
+        return f"0/{self.nodes} nodes are available:" + (f" {body}." if body else "")
+
+
+def parse(text: str) -> Verdict | None:
+    """The filter part of a recorded message, or None if it is not one of kube-scheduler's."""
+    if text.strip() == NO_NODES:
+        return Verdict(0, {})
+    head = _HEAD.match(text.strip())
+    if not head:
+        return None
+    nodes, body = int(head[1]), _TAIL.split(head[2], maxsplit=1)[0].strip().removesuffix(".")
+    items = [_COUNTED.fullmatch(item) for item in re.split(r", (?=[0-9]+ )", body)]
+    if not all(items):
+        return Verdict(nodes, {}, body)
+    return Verdict(nodes, {item[2]: int(item[1]) for item in items if item})
+
+
+def verdict(replay: Replay) -> Verdict | None:
+    """None if a node fits, or if the scheduler would write no such message."""
+    nodes, filters = len(replay.by_node), replay.filters
+    if _outside_the_queue(replay) or _unknown_named_node(replay):
+        return None
+    if not nodes:
+        return Verdict(0, {})
+    if rejection := _rejection(replay):
+        return Verdict(nodes, {}, rejection)
+    if replay.feasible:
+        return None
+    tried = [name for name in replay.by_node if filters.tries(name)]
+    reasons = Counter(each.reason for name in tried for each in replay.reported(name))
+    if len(tried) < nodes and replay.cluster.release.unnamed_nodes_are_reported:
+        reasons[f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(filters.narrowing))}]"] = nodes - len(tried)
+    return Verdict(nodes, dict(reasons))
+
+
+def message(replay: Replay, preemption: Preemption) -> str | None:
+    """All that the scheduler would write on the pod. None if a node fits, or if the pod never reaches its queue."""
+    if unknown := _unknown_named_node(replay):
+        return f'nodeinfo not found for node name "{unknown}"'
+    filtered = verdict(replay)
+    if filtered is None:
+        return None
+    tail = _tail(replay, preemption) if filtered.nodes else ""
+    return f"{filtered} {tail}" if tail else str(filtered)
+
+
+def _outside_the_queue(replay: Replay) -> bool:
+    return any(isinstance(each, DeviceClaimUnusable) and not each.queued for each in replay.pod_blockers)
+
+
+def _unknown_named_node(replay: Replay) -> str | None:
+    if replay.cluster.release.unknown_named_node_is_skipped or replay.pod_blockers or not replay.by_node:
+        return None
+    return min((replay.filters.only or set()) - replay.by_node.keys(), default=None)
+
+
+def _rejection(replay: Replay) -> str:
+    """The first PreFilter to refuse the pod, or to leave no node to try, has the last word."""
+    filters = replay.filters
+    narrowed: dict[str, set[str]] = {}
+    for plugin in filters.cycle.profile.pre_filter:
+        for blocker in replay.pod_blockers:
+            if blocker.plugin == plugin:
+                return blocker.reason
+        if plugin in filters.narrowing:
+            narrowed[plugin] = filters.narrowing[plugin]
+            if not set.intersection(*narrowed.values()):
+                several = f"plugin(s) [{' '.join(narrowed)}] simultaneously"
+                return "node(s) didn't satisfy " + (several if len(narrowed) > 1 else f"plugin {plugin}")
+    return ""
+
+
+def _tail(replay: Replay, preemption: Preemption) -> str:
+    """What the PostFilter plugins say: DynamicResources, then DefaultPreemption. A success discards the rest."""
+    release, post_filter = replay.cluster.release, replay.filters.cycle.profile.post_filter
+    parts = []
+    if release.dynamic_resources and "DynamicResources" in post_filter:
+        early = replay.pod_blockers and replay.pod_blockers[0].plugin != "DynamicResources"
+        if early:
+            return "not found"
+        parts = _deallocation(replay)
+    if preemption.helps:
+        best = preemption.best[0]
+        found = f"found a potential placement for pod on node {best.node}, preempting {len(best.victims)} victims"
+        return f"preemption: {found}" if release.preemption_success_is_reported else ""
+    match preemption.obstacle:
+        case "never":
+            parts.append("preemption: not eligible due to preemptionPolicy=Never.")
+        case "waiting":
+            parts.append("preemption: not eligible due to a terminating pod on the nominated node.")
+        case "disabled":
+            pass
+        case _:
+            parts.append(f"preemption: {Verdict(len(replay.by_node), preemption.reasons)}")
+    return ", ".join(parts)
+
+
+def _deallocation(replay: Replay) -> list[str]:
+    """A claim that is allocated out of reach, and that no other pod has reserved, is given up for a new attempt."""
+    uid = replay.pod.metadata.uid
+    for name in filter(replay.filters.tries, replay.by_node):
+        for blocker in replay.reported(name):
+            if isinstance(blocker, DevicesElsewhere) and all(
+                each.uid == uid for each in blocker.claim.status.reserved_for
+            ):
+                return ["deallocation of ResourceClaim completed"]
+    if replay.cluster.release.idle_deallocation_is_silent:
+        return []
+    has_claims = "DynamicResources" in replay.filters.plugins and not replay.pod_blockers
+    return ["still not schedulable" if has_claims else "no new claims to deallocate"]
