@@ -3,7 +3,7 @@
 import http.client
 import json
 import shutil
-import subprocess
+import struct
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -13,30 +13,34 @@ from tests.support.processes import DEADLINE, Server, free_ports, retry_on_taken
 from tests.support.tools import tool
 
 
-def promtool(*args, cwd=None):
-    """Run promtool, and return the CompletedProcess with text output."""
-    command = [tool("promtool"), *map(str, args)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=DEADLINE, check=False)
+def _varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
-def openmetrics(history):
-    """Text for (metric name, labels, [(unix time, value), ...]) series."""
-    lines = []
-    for name, labels, samples in sorted(history, key=lambda series: series[0]):
-        pairs = ",".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in labels.items())
-        lines += [f"{name}{{{pairs}}} {value} {time:.3f}" for time, value in sorted(samples)]
-    return "\n".join([*lines, "# EOF", ""])
+def _field(number, payload):
+    return bytes([number << 3 | 2]) + _varint(len(payload)) + payload
+
+
+def _write_request(name, labels, samples):
+    """One series as a remote-write message: protobuf, inside a Snappy block that is a single literal."""
+    pairs = sorted({"__name__": name, **labels}.items())
+    series = [_field(1, _field(1, key.encode()) + _field(2, value.encode())) for key, value in pairs]
+    series += [
+        _field(2, struct.pack("<BdB", 9, value, 16) + _varint(round(at * 1000))) for at, value in sorted(samples)
+    ]
+    message = _field(1, b"".join(series))
+    return _varint(len(message)) + struct.pack("<BI", 63 << 2, len(message) - 1) + message
 
 
 class Prometheus:
     """Use as a context manager.
 
-    `targets` are "127.0.0.1:PORT" addresses, scraped every second as the job "test". `history` is OpenMetrics text, or
-    what `openmetrics` takes. `web_config` is a dict; if it turns on TLS or passwords, bring your own client.
-    `config` is merged over the top level of the configuration.
+    `targets` are "127.0.0.1:PORT" addresses, scraped every second as the job "test". `history` holds
+    (metric name, labels, [(unix time, value), ...]) series, up to half a year old. `web_config` is a dict; if it turns
+    on TLS or passwords, bring your own client. `config` is merged over the top level of the configuration.
     """
 
-    def __init__(self, *, targets=(), rule_files=(), history=None, web_config=None, config=None, flags=()):
+    def __init__(self, *, targets=(), rule_files=(), history=(), web_config=None, config=None, flags=()):
         self._config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(Path(path).absolute()) for path in rule_files],
@@ -49,9 +53,12 @@ class Prometheus:
     def __enter__(self):
         self.directory = Path(tempfile.mkdtemp(prefix="prometheus-"))
         try:
-            if self._history:
-                self._backfill()
-            retry_on_taken_port(self._start)
+            guarded_later = self._history and self._web_config
+            retry_on_taken_port(lambda: self._start(None if guarded_later else self._web_config))
+            self.write(self._history)
+            if guarded_later:
+                self.server.stop()
+                retry_on_taken_port(lambda: self._start(self._web_config))
         except BaseException:
             self.__exit__()
             raise
@@ -62,26 +69,32 @@ class Prometheus:
             self.server.stop()
         shutil.rmtree(self.directory, ignore_errors=True)
 
-    def _backfill(self):
-        source = self.directory / "history.txt"
-        source.write_text(self._history if isinstance(self._history, str) else openmetrics(self._history))
-        # Long blocks keep weeks of history from becoming hundreds of two-hour ones.
-        arguments = ["create-blocks-from", "--max-block-duration=2000h", "openmetrics", source, self.directory / "data"]
-        result = promtool("tsdb", *arguments)
-        assert result.returncode == 0, result.stdout + result.stderr
+    def write(self, history):
+        """Add series. Within one series, a later call can only add later samples."""
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=DEADLINE)) as connection:
+            for series in history:
+                headers = {"Content-Encoding": "snappy", "Content-Type": "application/x-protobuf"}
+                connection.request("POST", "/api/v1/write", _write_request(*series), headers)
+                response = connection.getresponse()
+                complaint = response.read()
+                assert response.status == 204, complaint
 
-    def _start(self):
+    def _start(self, web_config):
         (self.port,) = free_ports(1)
         (self.directory / "config.json").write_text(json.dumps(self._config))
-        (self.directory / "web.json").write_text(json.dumps(self._web_config or {}))
+        (self.directory / "web.json").write_text(json.dumps(web_config or {}))
         flags = {
             "config.file": self.directory / "config.json",
             "web.config.file": self.directory / "web.json",
             "web.listen-address": f"127.0.0.1:{self.port}",
             "storage.tsdb.path": self.directory / "data",
             "storage.tsdb.retention.time": "10y",
+            # Prometheus takes samples up to half a block older than its newest one.
+            "storage.tsdb.min-block-duration": "1y",
+            "storage.tsdb.max-block-duration": "1y",
         }
         command = [tool("prometheus"), *(f"--{k}={v}" for k, v in flags.items()), *self._flags]
+        command.append("--web.enable-remote-write-receiver")
         self.server = Server(command, self.directory / "prometheus.log")
         self.server.wait_for(lambda: "Server is ready to receive web requests" in self.server.log.read_text())
 

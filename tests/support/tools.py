@@ -2,7 +2,7 @@
 
 python -m tests.support.tools                    # what `make test` needs
 python -m tests.support.tools --all-versions     # and every Kubernetes release that `make parity` runs
-python -m tests.support.tools --path promtool    # print where one program is
+python -m tests.support.tools --path kubectl     # print where one program is
 """
 
 import argparse
@@ -26,7 +26,6 @@ PACKAGES = {
     "kube-controller-manager": "kubernetes-server",
     "kubectl": "kubernetes-client",
     "prometheus": "prometheus",
-    "promtool": "prometheus",
     "helm": "kubernetes-helm",
     "actionlint": "actionlint",
 }
