@@ -37,9 +37,9 @@ class ConfigMap(KubeObject, frozen=True):
 
 def _template_in(text: str) -> PodTemplate | None:
     """The fields of the user's template file that a pod keeps; None if it cannot be read."""
-    import ryaml
+    from ryaml import loads  # type: ignore[attr-defined]
 
     try:
-        return as_written(ryaml.loads(text), PodTemplate)
+        return as_written(loads(text), PodTemplate)
     except (ValueError, RecursionError):
         return None
