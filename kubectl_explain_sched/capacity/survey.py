@@ -7,6 +7,7 @@ from msgspec import Struct
 from kubectl_explain_sched import admission
 from kubectl_explain_sched.admission.quota import counts_pods, covers, used
 from kubectl_explain_sched.capacity.pools import by_pool
+from kubectl_explain_sched.capacity.rules import Rules
 from kubectl_explain_sched.capacity.shapes import Shape, shapes_of
 from kubectl_explain_sched.capacity.slots import free_on, room
 from kubectl_explain_sched.capacity.taints import in_service, keeping_out
@@ -20,6 +21,7 @@ from kubectl_explain_sched.model.policy import ResourceQuota
 from kubectl_explain_sched.model.quantity import Amounts, amounts, as_quantity, in_display_order, total
 from kubectl_explain_sched.model.reading import Seen
 from kubectl_explain_sched.model.volumes import Resources
+from kubectl_explain_sched.scheduler.plugins.node_affinity import selects
 
 MOST_SEEN_SHAPES = 6
 _MOST_QUOTA_SHAPES = 3
@@ -133,7 +135,9 @@ class _Measure:
         pods = waiting or shape.pods
         sample = pods[:: len(pods) // _MOST_PODS_SAMPLED + 1]
         self.variants = list({_node_rules(pod): pod for pod in sample}.values()) or [_PLAIN_POD]
-        self.upper_bound = cluster.seen(kinds.POD) < Seen.PRESUMED or any(map(_has_further_rules, sample))
+        self.upper_bound = cluster.seen(kinds.POD) < Seen.PRESUMED or any(
+            _has_further_rules(Rules(pod, cluster)) for pod in sample
+        )
 
     def of(self, states: Sequence[NodeState]) -> ShapeRoom | None:
         shape, given = self.shape, not self.shape.pods
@@ -196,23 +200,10 @@ def _node_rules(pod: Pod) -> object:
 
 
 def _may_use(pod: Pod, state: NodeState) -> bool:
-    required = pod.spec.affinity.node_affinity.required
-    return (
-        pod.spec.node_selector.items() <= state.labels.items()
-        and all(map(pod.tolerates, keeping_out(state.node)))
-        and (required is None or required.matches(state.name, state.labels))
-    )
+    return selects(pod, state) and all(map(pod.tolerates, keeping_out(state.node)))
 
 
-def _has_further_rules(pod: Pod) -> bool:
-    spec = pod.spec
+def _has_further_rules(rules: Rules) -> bool:
     return bool(
-        any(rule.when_unsatisfiable == "DoNotSchedule" for rule in spec.topology_spread_constraints)
-        or spec.affinity.pod_affinity.required
-        or spec.affinity.pod_anti_affinity.required
-        or any(port.host_port for each in (*spec.containers, *spec.init_containers) for port in each.ports)
-        or pod.claim_names
-        or any(volume.gce_persistent_disk or volume.aws_elastic_block_store for volume in spec.volumes)
-        or any(volume.azure_disk or volume.iscsi or volume.rbd for volume in spec.volumes)
-        or spec.resource_claims
+        not rules.plain or rules.ports or rules.disks or rules.pod.claim_names or rules.pod.spec.resource_claims
     )

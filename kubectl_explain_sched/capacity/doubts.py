@@ -1,0 +1,60 @@
+"""What a count of pods that start rests on without its being known."""
+
+from collections.abc import Iterator, Sequence
+
+from kubectl_explain_sched.capacity.entrants import Entrant
+from kubectl_explain_sched.capacity.groups import Admitted
+from kubectl_explain_sched.capacity.slots import slots_on
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.reading import Seen
+from kubectl_explain_sched.scheduler.needs import lowest_priority
+from kubectl_explain_sched.scheduler.profiles import is_known
+
+_MOST_GROUPS_CHECKED = 50
+
+
+def doubts_about(admitted: Sequence[Admitted], ours: Sequence[Entrant], rivals: Sequence[Entrant]) -> Iterator[str]:
+    """Each is a clause that can follow "not verified, because"."""
+    for each, entrant in zip(admitted, ours, strict=True):
+        pod, cluster, cycle = entrant.pod, entrant.cluster, entrant.filters.cycle
+        if cycle.undetermined:
+            yield from (f"{gap.what}: {gap.why}" for gap in cycle.gaps if not gap.what.startswith("Kubernetes"))
+        if not is_known(pod.spec.scheduler_name, cluster):
+            yield f"the rules of scheduler {pod.spec.scheduler_name} are not known"
+        if pod.spec.scheduling_gates:
+            yield "the pods are gated"
+        if not each.group.created:
+            yield from (f"{gap.what}: {gap.why}" for gap in each.admission.gaps)
+            for kind in (kinds.QUOTA, kinds.LIMIT_RANGE):
+                if cluster.seen(kind, pod.namespace) < Seen.PRESUMED:
+                    yield f"{kind.resource} were not read"
+    if _quota_is_contested(admitted):
+        yield "which of the pods the quota admits depends on the order in which they are created"
+    for entrant in ours[:_MOST_GROUPS_CHECKED]:
+        for rival in rivals:
+            if _displaces(rival, entrant):
+                yield f"{rival.pod.ref} may preempt pods that would then compete for the room"
+
+
+def _quota_is_contested(admitted: Sequence[Admitted]) -> bool:
+    new = [each for each in admitted if not each.group.created]
+    short = {each.group.pod.namespace for each in new if each.count < each.group.count}
+    racing = [each for each in new if each.group.pod.namespace in short and not each.group.after_previous]
+    owners = {(each.group.pod.namespace, each.group.pod.controller or each.group.pod.name) for each in racing}
+    return len(owners) > len({namespace for namespace, _ in owners}) and any(each.count for each in racing)
+
+
+def _displaces(rival: Entrant, ours: Entrant) -> bool:
+    """Whether, on a node that ours count on, it may evict a pod that ours need, or one that comes back as a rival."""
+    if rival.pod.status.nominated_node_name or rival.pod.priority <= lowest_priority(ours.cluster):
+        return False
+    open_states = (state for state in rival.states() if slots_on(state, rival.demand) and not rival.blockers(state))
+    if rival.rules.plain and sum(min(slots_on(s, rival.demand), rival.most_on(s)) for s in open_states) >= rival.count:
+        return False
+    for state in ours.states():
+        if slots_on(state, ours.demand) and (victims := rival.victims_on(state)) and rival.most_on(state):
+            for victim in victims:
+                returns = victim.controller and not (ours.may_preempt and victim.priority < ours.pod.priority)
+                if returns or ours.rules.attracted_by(victim) or ours.rules.spreads_with(victim):
+                    return True
+    return False

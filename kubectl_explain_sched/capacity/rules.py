@@ -1,0 +1,123 @@
+"""The rules of a pod that make its fit depend on where other pods go."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.placement import PodAffinityTerm, SpreadConstraint
+from kubectl_explain_sched.model.pod import Pod, Port
+from kubectl_explain_sched.model.storage import PersistentVolumeClaim
+from kubectl_explain_sched.model.volumes import Disk
+from kubectl_explain_sched.scheduler.affinity_terms import matches
+from kubectl_explain_sched.scheduler.claims import claims_of, class_name, is_bound
+from kubectl_explain_sched.scheduler.cycle import Cycle
+from kubectl_explain_sched.scheduler.plugins.node_ports import host_ports
+from kubectl_explain_sched.scheduler.plugins.pod_topology_spread import constraints_of
+
+
+class Rules:
+    def __init__(self, pod: Pod, cluster: Cluster) -> None:
+        self.pod = pod
+        self.cluster = cluster
+        spec = pod.spec
+        self.attracting = spec.affinity.pod_affinity.required
+        self.repelling = spec.affinity.pod_anti_affinity.required
+        self.cycle = Cycle(pod, cluster)
+        self.spreading = constraints_of(self.cycle, "DoNotSchedule")
+        self.ports = host_ports(pod, cluster.release)
+        self.claims = claims_of(pod, cluster)
+
+    @cached_property
+    def disks(self) -> list[Disk]:
+        return list(inline_disks(self.pod))
+
+    @cached_property
+    def unbound_claims(self) -> list[PersistentVolumeClaim]:
+        return [claim for claim in self.claims if not is_bound(claim)]
+
+    @cached_property
+    def single_user_claims(self) -> list[PersistentVolumeClaim]:
+        return [claim for claim in self.claims if "ReadWriteOncePod" in claim.spec.access_modes]
+
+    @cached_property
+    def scarce_classes(self) -> frozenset[str]:
+        """The storage classes in which an unbound claim may take a volume that was made in advance."""
+        classes = frozenset(map(class_name, self.unbound_claims))
+        volumes = self.cluster.all(kinds.VOLUME) if classes else ()
+        return classes & {class_name(volume) for volume in volumes if not volume.spec.claim_ref}
+
+    @property
+    def plain(self) -> bool:
+        """Whether its own rules look no further than the node that is tried."""
+        return not (self.attracting or self.repelling or self.spreading or self.claims)
+
+    @cached_property
+    def label_keys(self) -> frozenset[str]:
+        """The labels of other pods that its rules read."""
+        rules: list[PodAffinityTerm | SpreadConstraint] = [*self.attracting, *self.repelling, *self.spreading]
+        selected = (each.key for rule in rules if rule.label_selector for each in rule.label_selector.requirements)
+        return frozenset(selected).union(*(rule.match_label_keys for rule in rules))
+
+    def counts(self, rule: SpreadConstraint, other: Pod) -> bool:
+        """An empty selector counts no pods."""
+        selector = rule.label_selector
+        same = other.namespace == self.pod.namespace
+        return same and selector is not None and not selector.empty and selector.matches(other.labels)
+
+    def spreads_with(self, other: Pod) -> bool:
+        return any(self.counts(rule, other) for rule in self.spreading)
+
+    def attracted_by(self, other: Pod) -> bool:
+        return bool(self.attracting) and all(self._selects(term, other) for term in self.attracting)
+
+    def kept_apart(self, other: "Rules") -> set[str]:
+        """The topology keys on which an anti-affinity of either pod keeps the two in different domains."""
+        own = {term.topology_key for term in self.repelling if self._selects(term, other.pod)}
+        return own | {term.topology_key for term in other.repelling if other._selects(term, self.pod)}
+
+    def clashes_on_node(self, other: "Rules") -> bool:
+        """Whether they may want the same host port or disk."""
+        ports = any(_port_id(ours) == _port_id(theirs) for ours in self.ports for theirs in other.ports)
+        return ports or any(_disk_id(ours) == _disk_id(theirs) for ours in self.disks for theirs in other.disks)
+
+    def competes_for_volumes(self, other: "Rules") -> bool:
+        """Whether the other pod, wherever it goes, may take or pin a volume that this one needs."""
+        contested = {claim.key for claim in (*self.unbound_claims, *self.single_user_claims)}
+        return any(claim.key in contested for claim in other.claims) or bool(self.scarce_classes & other.scarce_classes)
+
+    def _selects(self, term: PodAffinityTerm, other: Pod) -> bool:
+        return matches(term, self.pod, other, self.cycle)
+
+
+def inline_disks(pod: Pod) -> Iterator[Disk]:
+    for volume in pod.spec.volumes:
+        in_cloud = volume.gce_persistent_disk or volume.aws_elastic_block_store or volume.azure_disk
+        if disk := in_cloud or volume.iscsi or volume.rbd:
+            yield disk
+
+
+def named_nodes(pod: Pod) -> Sequence[str] | None:
+    """The only nodes that its affinity allows, if it names them, as a DaemonSet's pod does."""
+    required = pod.spec.affinity.node_affinity.required
+    terms = required.node_selector_terms if required else ()
+    named = [next((field.values for field in term.match_fields if field.operator == "In"), None) for term in terms]
+    return sorted({name for names in named for name in names or ()}) if named and None not in named else None
+
+
+def names_one_node(key: str, cluster: Cluster) -> bool:
+    """Whether no two nodes have the same value for this label, as with the host name."""
+
+    def compute() -> bool:
+        values = [value for state in cluster.nodes.values() if (value := state.labels.get(key)) is not None]
+        return len(values) == len(set(values))
+
+    return cluster.memo(("names one node", key), compute)
+
+
+def _port_id(port: Port) -> tuple[int, str]:
+    return port.host_port, port.protocol or "TCP"
+
+
+def _disk_id(disk: Disk) -> str:
+    return disk.pd_name or disk.volume_id or disk.disk_name or disk.iqn or disk.image
