@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from kubectl_explain_sched.model import devices, policy, storage, workloads
+from kubectl_explain_sched.model import autoscaling, devices, policy, queues, storage, workloads
 from kubectl_explain_sched.model.config_map import ConfigMap
 from kubectl_explain_sched.model.event import Event
 from kubectl_explain_sched.model.meta import KubeObject
@@ -72,6 +72,23 @@ KUBEFLOW_APP = Kind(KubeflowApplication, "SparkApplication", "sparkapplications"
 APACHE_APP = Kind(
     ApacheApplication, "SparkApplication", "sparkapplications", "spark.apache.org", ("v1", "v1beta1", "v1alpha1")
 )
+
+_KARPENTER, _VOLCANO, _KUEUE = "karpenter.sh", "scheduling.volcano.sh", "kueue.x-k8s.io"
+_KUEUE_VERSIONS = ("v1beta2", "v1beta1")
+
+NODE_POOL = Kind(autoscaling.NodePool, "NodePool", "nodepools", _KARPENTER, ("v1", "v1beta1"), namespaced=False)
+NODE_CLAIM = Kind(autoscaling.NodeClaim, "NodeClaim", "nodeclaims", _KARPENTER, ("v1", "v1beta1"), namespaced=False)
+
+VOLCANO_GROUP = Kind(queues.VolcanoGroup, "PodGroup", "podgroups", _VOLCANO, ("v1beta1",))
+VOLCANO_QUEUE = Kind(queues.VolcanoQueue, "Queue", "queues", _VOLCANO, ("v1beta1",), namespaced=False)
+KUEUE_WORKLOAD = Kind(queues.KueueWorkload, "Workload", "workloads", _KUEUE, _KUEUE_VERSIONS)
+LOCAL_QUEUE = Kind(queues.LocalQueue, "LocalQueue", "localqueues", _KUEUE, _KUEUE_VERSIONS)
+CLUSTER_QUEUE = Kind(queues.ClusterQueue, "ClusterQueue", "clusterqueues", _KUEUE, _KUEUE_VERSIONS, namespaced=False)
+COSCHEDULING_GROUP = Kind(queues.CoschedulingGroup, "PodGroup", "podgroups", "scheduling.x-k8s.io", ("v1alpha1",))
+NATIVE_GROUP = Kind(
+    queues.NativeGroup, "PodGroup", "podgroups", "scheduling.k8s.io", ("v1beta1", "v1alpha3", "v1alpha2")
+)
+NATIVE_WORKLOAD = Kind(queues.NativeWorkload, "Workload", "workloads", "scheduling.k8s.io", ("v1alpha1",))
 
 ALL: tuple[Kind[Any], ...] = tuple(value for value in globals().copy().values() if isinstance(value, Kind))
 BY_RESOURCE = {kind.resource: kind for kind in ALL}

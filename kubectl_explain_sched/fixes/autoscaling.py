@@ -1,0 +1,84 @@
+"""Fixes that rest on a node which an autoscaler has yet to make, and so cannot be verified."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from kubectl_explain_sched.capacity.slots import demand, emptied, slots_on
+from kubectl_explain_sched.diagnose import autoscalers
+from kubectl_explain_sched.diagnose.autoscalers.outlook import Limit, Outlook
+from kubectl_explain_sched.diagnose.autoscalers.pools import limits_of
+from kubectl_explain_sched.diagnose.finding import Code, Diagnosis
+from kubectl_explain_sched.diagnose.queues.hold import patch_command
+from kubectl_explain_sched.fixes.fix import Fix
+from kubectl_explain_sched.model.autoscaling import POOL_LABEL
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.quantity import GI, Amounts, amounts, as_quantity, is_bytes, show_all
+from kubectl_explain_sched.model.requests import pod_requests
+from kubectl_explain_sched.model.words import counted
+
+_BILL = "More nodes to pay for."
+
+
+def autoscaler_fixes(diagnosis: Diagnosis, cluster: Cluster) -> list[Fix]:
+    pod = diagnosis.subject
+    if pod is None or not any(c.code in (Code.AWAITING_NODE, Code.AUTOSCALER_BLOCKED) for c in diagnosis.causes):
+        return []
+    return list(_fixes(autoscalers.outlook(pod, cluster), pod, max(1, diagnosis.wanted), cluster))
+
+
+def _fixes(outlook: Outlook, pod: Pod, wanted: int, cluster: Cluster) -> Iterator[Fix]:
+    cause = outlook.cause
+    if cause and cause.code is Code.AWAITING_NODE and cause.confidence != "possible":
+        yield _unverified("Wait for the new node", "Usually a few minutes.", wanted)
+    if outlook.limits:
+        yield _raise_limits(outlook.limits, pod, wanted, cluster)
+    if outlook.capped:
+        cost = f"{_BILL} It is set with the cloud provider, or in the autoscaler's own configuration."
+        yield _unverified(f"Raise the {outlook.capped}", cost, wanted)
+
+
+def _unverified(summary: str, cost: str, wanted: int, command: Sequence[str] = ()) -> Fix:
+    commands = [list(command)] if command else []
+    paste = [shlex.join(each) for each in commands]
+    return Fix(
+        summary=summary,
+        cost=cost,
+        restarts=False,
+        verified=False,
+        starts=None,
+        of=wanted,
+        commands=commands,
+        paste=paste,
+    )
+
+
+def _raise_limits(limits: Sequence[Limit], pod: Pod, wanted: int, cluster: Cluster) -> Fix:
+    """Every limit that the new nodes would pass is raised, not only those already reached."""
+    pool = limits[0].pool
+    growth, basis = _growth(pool.name, pod_requests(pod, cluster.release), wanted, cluster)
+    raised = {}
+    for limit in limits_of(pool):
+        needed = limit.used + growth.get(limit.resource, 0)
+        if needed <= limit.limit and limit in limits:
+            needed = limit.limit + (growth.get(limit.resource) or limit.limit // 4 or 1)
+        if needed > limit.limit and (limit in limits or limit.resource in growth):
+            unit = GI if is_bytes(limit.resource) else 1000 if limit.resource == "cpu" else 1
+            raised[limit.resource] = -(-needed // unit) * unit
+    patch = {"spec": {"limits": {resource: as_quantity(resource, value) for resource, value in raised.items()}}}
+    summary = f"Raise the limits of NodePool {pool.name} to {show_all(raised, up=True)}"
+    return _unverified(summary, f"{_BILL} The size is an estimate: {basis}.", wanted, patch_command(pool, patch))
+
+
+def _growth(pool: str, requests: Amounts, wanted: int, cluster: Cluster) -> tuple[Amounts, str]:
+    """The capacity that the waiting pods would add to a pool, and how that was reckoned."""
+    own = [state for state in cluster.nodes.values() if state.labels.get(POOL_LABEL) == pool]
+    largest = max(own, key=lambda state: state.allocatable.get("cpu", 0), default=None)
+    if largest and (each := slots_on(emptied(largest), demand(requests))):
+        count = -(-wanted // each)
+        capacity = amounts(largest.node.status.capacity) | {"nodes": 1}
+        return {
+            name: value * count for name, value in capacity.items()
+        }, f"{counted(count, 'node')} like {largest.name}"
+    doubled = {name: 2 * value * wanted for name, value in requests.items()}
+    return doubled | {"nodes": wanted}, "twice what the pods request"
