@@ -11,31 +11,31 @@ Weight = Annotated[int, Meta(ge=0)]
 Percentage = Annotated[int, Meta(ge=0, le=100)]
 
 
-class PluginChoice(Fields, frozen=True, forbid_unknown_fields=True):
+class PluginChoice(Fields, frozen=True):
     name: str
     weight: Weight | None = None
 
 
-class PluginSet(Fields, frozen=True, forbid_unknown_fields=True):
+class PluginSet(Fields, frozen=True):
     enabled: tuple[PluginChoice, ...] = ()
     disabled: tuple[PluginChoice, ...] = ()
 
 
-class ResourceWeight(Fields, frozen=True, forbid_unknown_fields=True):
+class ResourceWeight(Fields, frozen=True):
     name: str
     weight: Weight = 1
 
 
-class ShapePoint(Fields, frozen=True, forbid_unknown_fields=True):
+class ShapePoint(Fields, frozen=True):
     utilization: Percentage = 0
     score: Annotated[int, Meta(ge=0, le=10)] = 0
 
 
-class Ratio(Fields, frozen=True, forbid_unknown_fields=True):
+class Ratio(Fields, frozen=True):
     shape: tuple[ShapePoint, ...] = ()
 
 
-class ScoringStrategy(Fields, frozen=True, forbid_unknown_fields=True):
+class ScoringStrategy(Fields, frozen=True):
     type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
     resources: tuple[ResourceWeight, ...] = ()
     requested_to_capacity_ratio: Ratio = Ratio()
@@ -57,12 +57,12 @@ class PluginArgs(Fields, frozen=True):
     min_candidate_nodes_absolute: Weight = 100
 
 
-class PluginConfig(Fields, frozen=True, forbid_unknown_fields=True):
+class PluginConfig(Fields, frozen=True):
     name: str
     args: PluginArgs = PluginArgs()
 
 
-class ProfileConfig(Fields, frozen=True, forbid_unknown_fields=True):
+class ProfileConfig(Fields, frozen=True):
     scheduler_name: str = "default-scheduler"
     percentage_of_nodes_to_score: Percentage | None = None
     plugins: dict[str, PluginSet] = {}
