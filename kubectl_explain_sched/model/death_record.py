@@ -25,6 +25,8 @@ class DeathRecord(Fields, frozen=True):
 
     cause: str
     confidence: str = ""
+    kind: str = ""
+    """Which case of that cause, where they need different fixes."""
     at: Time | None = None
     container: str = ""
     exit_code: int | None = None

@@ -49,6 +49,8 @@ class LoggedExecutor(Fields, frozen=True):
     loss: Loss | None = None
     unregistered: bool = False
     """The driver was told of its end, and had never heard from it."""
+    oom_suspected: bool = False
+    """Spark 4.2 and later logged `OOM is detected` as this unregistered executor ended: it exited 52 or 137."""
     stage: str = ""
     """The stage of the last task that it started or failed, such as `3.0`."""
     stage_name: str = ""

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from kubectl_explain_sched.model import allow_lists
 from kubectl_explain_sched.model.driver_log import DriverLog, LoggedContainer, LoggedExecutor, Loss, LossKind, Refusal
 from kubectl_explain_sched.model.errors import ExplainError
-from kubectl_explain_sched.sources.driver_log_lines import Line, file_lines, moment, spark_lines
+from kubectl_explain_sched.sources.documents import read_lines
+from kubectl_explain_sched.sources.driver_log_lines import Line, moment, spark_lines
 
 MOST_EXECUTORS = 20_000
 _MOST_REFUSALS = 20
@@ -50,7 +51,7 @@ _POD_NAME = re.compile(r"(?<![\w.-])([a-z0-9][a-z0-9.-]{0,240})-exec-\d{1,9}\b")
 _APP_ID = re.compile(r"\bspark-(?:[0-9a-f]{32}|application-\d{13})\b")
 _PROFILE = re.compile(r"name: (cores|memory|memoryOverhead|offHeap|pyspark\.memory), amount: (\d{1,12})\b")
 _CALL_SITE = re.compile(r" at (\w{1,60}) at (?:\S*/)?([\w.<>$-]{1,100}:\d{1,9})\), which")
-_QUARTER_HOUR = timedelta(minutes=15)
+_SECOND, _QUARTER_HOUR = timedelta(seconds=1), timedelta(minutes=15)
 
 
 def parse(lines: Iterable[str], *, truncated: bool = False) -> DriverLog:
@@ -63,7 +64,7 @@ def parse(lines: Iterable[str], *, truncated: bool = False) -> DriverLog:
 
 def read(path: str) -> DriverLog:
     """The log in a file, or on standard input for `-`."""
-    log = parse(file_lines(path))
+    log = parse(read_lines(path))
     if not log.lines:
         raise ExplainError(f"{path} has no line that a Spark driver logs, plain or JSON")
     return log
@@ -82,6 +83,7 @@ class _Reader:
         self.loss: tuple[int, list[str]] | None = None
         """The executor whose loss is being told, and the lines so far."""
         self.about_a_task = self.refused = False
+        self.suspicions: set[datetime | None] = set()
 
     def read(self, line: Line) -> None:
         if line.logger:
@@ -100,7 +102,7 @@ class _Reader:
         self._end_loss()
         if self.targets:
             self.log["target"], self.log["known"] = map(sum, zip(*self.targets.values(), strict=True))
-        executors = tuple(self._with_stage(executor) for _, executor in sorted(self.executors.items()))
+        executors = tuple(self._completed(executor) for _, executor in sorted(self.executors.items()))
         return _in_utc(DriverLog(**self.log, refusals=tuple(self.refusals.values()), executors=executors))
 
     def _begin(self, line: Line) -> None:
@@ -131,7 +133,11 @@ class _Reader:
             self.log["truncated"] = True
         self.executors[id] = replace(self.executors.get(id) or LoggedExecutor(id), **changes)
 
-    def _with_stage(self, executor: LoggedExecutor) -> LoggedExecutor:
+    def _completed(self, executor: LoggedExecutor) -> LoggedExecutor:
+        if executor.unregistered and executor.loss and executor.loss.at:
+            # That line names no executor, and another thread logs it: only the time ties the two together.
+            second = executor.loss.at.replace(microsecond=0)
+            return replace(executor, oom_suspected=not self.suspicions.isdisjoint((second, second - _SECOND)))
         stage = self.running.get(executor.id, "")
         return replace(executor, stage=stage, stage_name=self.stages.get(stage.partition(".")[0], ""))
 
@@ -224,6 +230,10 @@ class _Reader:
         if id not in self.executors and not self.log.get("stopped"):
             self._update(id, unregistered=True, loss=Loss("unknown", self.at))
 
+    def on_suspicion(self, found: re.Match[str]) -> None:
+        if len(self.suspicions) < MOST_EXECUTORS:
+            self.suspicions.add(self.at and self.at.replace(microsecond=0))
+
     def on_profile(self, found: re.Match[str]) -> None:
         self.log["resources"] = {name: int(value) for name, value in _PROFILE.findall(found.string)}
 
@@ -263,6 +273,7 @@ _RULES: tuple[tuple[str, str, _Handler], ...] = (
     ("Executors ", r"([\d, ]+) removed due to idle timeout", _Reader.on_released),
     ("Actual list of executor(s) to be killed is ", r"([\d, ]+)", _Reader.on_released),
     ("Deleting ", r"\d+ excess pod requests \(([\d, ]+)\)", _Reader.on_released),
+    ("OOM is detected", "", _Reader.on_suspicion),
     ("Asked to remove non-existent executor ", _ID, _Reader.on_unknown_executor),
     ("Invoking stop() from shutdown hook", "", _Reader.on_stopping),
     ("SparkContext is stopping", "", _Reader.on_stopping),

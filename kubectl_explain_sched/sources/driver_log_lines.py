@@ -1,20 +1,11 @@
 """From the text of a driver's log, however it was collected, to Spark's own messages and their times."""
 
-import codecs
-import gzip
-import io
 import re
-import sys
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-
-from kubectl_explain_sched.model.errors import ExplainError
 
 LONGEST_LINE = 16_384
 _LONGEST_JSON = 1_000_000
@@ -39,32 +30,6 @@ class Line(NamedTuple):
     """The class that logged it. Empty on the further lines of a message, and on lines that are not Spark's."""
     at: datetime | None = None
     zoned: bool = False
-
-
-def file_lines(path: str) -> Iterator[str]:
-    """The lines of a file of any size, gzipped or not, one at a time. The rest of an overlong line is skipped."""
-    try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-            raw: Any = file if hasattr(file, "peek") else io.BufferedReader(file)
-            if raw.peek(2).startswith(b"\x1f\x8b"):
-                raw = gzip.GzipFile(fileobj=raw)
-            text = io.TextIOWrapper(raw, _encoding(raw.peek(4)[:4]), errors="replace")
-            whole = True
-            while line := text.readline(_LONGEST_JSON):
-                if whole:
-                    yield line
-                whole = line.endswith("\n")
-    except (OSError, EOFError, zlib.error) as error:
-        raise ExplainError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
-
-
-def _encoding(start: bytes) -> str:
-    """PowerShell's `>` writes UTF-16."""
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-16-le" if start[1::2] == b"\0\0" else "utf-16-be" if start[::2] == b"\0\0" else "utf-8-sig"
 
 
 def spark_lines(lines: Iterable[str]) -> Iterator[Line]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from kubectl_explain_sched.model.errors import ExplainError
-from kubectl_explain_sched.sources.driver_log_lines import file_lines
+from kubectl_explain_sched.sources.documents import read_lines
 from kubectl_explain_sched.sources.prometheus_queries import quoted
 
 TOKEN_VARIABLE = "EXPLAIN_SCHED_PROMETHEUS_TOKEN"
@@ -78,7 +78,7 @@ def _address(url: str) -> tuple[str, tuple[str, str] | None]:
 def _secret(path: str | None, variable: str) -> str:
     if not path:
         return os.environ.get(variable, "").strip()
-    secret = "".join(file_lines(path)).strip()
+    secret = "\n".join(read_lines(path)).strip()
     if not secret:
         raise ExplainError(f"{path} is empty")
     return secret
@@ -86,7 +86,7 @@ def _secret(path: str | None, variable: str) -> str:
 
 def _headers(given: Iterable[str]) -> dict[str, str]:
     """As in curl, `@FILE` stands for the headers in that file."""
-    lines = [line.strip() for text in given for line in (file_lines(text[1:]) if text.startswith("@") else [text])]
+    lines = [line.strip() for text in given for line in (read_lines(text[1:]) if text.startswith("@") else [text])]
     found = [_HEADER.fullmatch(line) for line in lines if line]
     if not all(found):
         raise ExplainError("--prometheus-header takes 'Name: value', or @FILE with one such line for each header")

@@ -1,0 +1,24 @@
+"""Why a pod died, also once it has been deleted."""
+
+from kubectl_explain_sched.diagnose.terminated.death import Death
+from kubectl_explain_sched.diagnose.terminated.lost import application_deaths, diagnose_gone
+from kubectl_explain_sched.diagnose.terminated.needs import application_needs, dead_needs, gone_needs, running_needs
+from kubectl_explain_sched.diagnose.terminated.pods import diagnose_dead, running
+from kubectl_explain_sched.diagnose.terminated.trace import Verdict
+from kubectl_explain_sched.diagnose.terminated.verdict import bad_death, has_died, record_of
+
+__all__ = [
+    "Death",
+    "Verdict",
+    "application_deaths",
+    "application_needs",
+    "bad_death",
+    "dead_needs",
+    "diagnose_dead",
+    "diagnose_gone",
+    "gone_needs",
+    "has_died",
+    "record_of",
+    "running",
+    "running_needs",
+]

@@ -1,0 +1,142 @@
+"""The rows about a container's memory: its limit, its standing with the kernel, and its use over time."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from kubectl_explain_sched.admission import qos_class
+from kubectl_explain_sched.diagnose.finding import Fact
+from kubectl_explain_sched.diagnose.terminated.out_of_memory import NEAR_LIMIT, samples_before
+from kubectl_explain_sched.diagnose.terminated.trace import Trace, container_named
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.history import Sample
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.quantity import GI, MI, amounts, show
+from kubectl_explain_sched.model.volumes import Volume
+from kubectl_explain_sched.model.words import duration, listed
+from kubectl_explain_sched.spark.sizing import Memory
+
+BARS = "▁▂▃▄▅▆▇█"
+_WIDTH = 20
+_GUARANTEED_SCORE, _BEST_EFFORT_SCORE = -997, 1000
+
+
+def sampled(size: int) -> str:
+    """Rounded down, as a lower bound should be, and in the unit of the limit beside it."""
+    return show("memory", size // MI * MI if MI <= size < 10 * GI else size)
+
+
+def limit_fact(trace: Trace, parts: Memory | None) -> Iterator[Fact]:
+    if not trace.sized_by:
+        return
+    text = show("memory", trace.limit) if trace.limit else "none"
+    if parts is None and trace.heap and trace.limit:
+        parts = Memory(trace.request or trace.limit, trace.limit, trace.heap)
+    split = f" = {parts}" if parts and str(parts) else ""
+    if trace.request and trace.request != trace.limit:
+        text += f"; request {show('memory', trace.request)}"
+    yield Fact("Limit", text + split + ("" if trace.pod else f" (from {trace.sized_by})"))
+
+
+def qos_of(pod: Pod, cluster: Cluster) -> str:
+    return pod.status.qos_class or qos_class(pod, cluster.release)
+
+
+def oom_score_adj(pod: Pod, container: str, capacity: int | None, cluster: Cluster) -> int | None:
+    """What the kubelet adds to the kernel's score, the thousandths of the node's memory that a process uses."""
+    qos = qos_of(pod, cluster)
+    if qos == "Guaranteed" or pod.spec.priority_class_name == "system-node-critical":
+        return _GUARANTEED_SCORE
+    if qos == "BestEffort":
+        return _BEST_EFFORT_SCORE
+    own = container_named(pod, container)
+    if not capacity or not own:
+        return None
+    everyone = (*pod.spec.containers, *pod.spec.init_containers)
+    requests = {each.name: amounts(each.resources.requests).get("memory", 0) for each in everyone}
+    request = requests[own.name]
+    if own.is_sidecar:
+        request = max(request, min((requests[each.name] for each in pod.spec.containers), default=0))
+    if pod.spec.resources and (shared := amounts(pod.spec.resources.requests).get("memory")):
+        request += max(0, shared - sum(requests.values())) // len(everyone)
+    return min(max(1000 - 1000 * request // capacity, 3), 999)
+
+
+def node_capacity(trace: Trace, cluster: Cluster) -> int | None:
+    node = cluster.get(kinds.NODE, trace.node)
+    return amounts(node.status.capacity).get("memory") if node else None
+
+
+def qos_fact(trace: Trace, cluster: Cluster) -> Iterator[Fact]:
+    if trace.like and trace.sized_by:
+        score = oom_score_adj(trace.like, trace.container, node_capacity(trace, cluster), cluster)
+        yield Fact("QoS", qos_of(trace.like, cluster) + ("" if score is None else f", oom_score_adj {score}"))
+
+
+def in_memory_volumes(pod: Pod | None) -> list[Volume]:
+    volumes = pod.spec.volumes if pod else ()
+    return [volume for volume in volumes if volume.empty_dir and volume.empty_dir.medium == "Memory"]
+
+
+def tmpfs_fact(trace: Trace) -> Iterator[Fact]:
+    named = []
+    for volume in in_memory_volumes(trace.like):
+        cap = volume.empty_dir.size_limit if volume.empty_dir else None
+        named.append(f"{volume.name} ({f'up to {cap}' if cap else 'no size limit'})")
+    if named:
+        spark = ", and Spark adds nothing for them" if trace.role else ""
+        yield Fact("tmpfs", f"{listed(named)}: files there count against the limit{spark}")
+
+
+def chart(samples: Sequence[Sample], top: int | None) -> str:
+    """Each bar is the largest of its samples. Only a bar at `top` is full."""
+    scale = max(top or 0, *(sample.bytes for sample in samples), 1)
+    count = min(len(samples), _WIDTH)
+    parts = (samples[index * len(samples) // count : (index + 1) * len(samples) // count] for index in range(count))
+    peaks = (max(sample.bytes for sample in part) for part in parts)
+    return "".join(BARS[min(len(BARS) - 1, max(0, round(peak * len(BARS) / scale) - 1))] for peak in peaks)
+
+
+def usage_facts(trace: Trace, cluster: Cluster, end: str = "the kill") -> Iterator[Fact]:
+    """`end` is empty for a container that is running."""
+    usage = trace.usage
+    if not usage:
+        return
+    drawn = False
+    for label, series in (("Working set", usage.working_set), ("RSS", usage.rss)):
+        if samples := samples_before(trace, series) if end else list(series):
+            peak = max(sample.bytes for sample in samples)
+            share = f" ({100 * peak // trace.limit}%)" if trace.limit else ""
+            when = (
+                "" if drawn else f" in {duration(samples[-1].at - samples[0].at)}; {_age(trace, samples, cluster, end)}"
+            )
+            yield Fact(label, f"{chart(samples, trace.limit)}  peak at least {sampled(peak)}{share}{when}")
+            drawn = True
+    if not drawn and usage.peak:
+        yield Fact("Working set", f"peak at least {sampled(usage.peak)}")
+
+
+def _age(trace: Trace, samples: Sequence[Sample], cluster: Cluster, end: str) -> str:
+    if end and trace.at and _is_timed(trace):
+        return f"last sampled {duration(trace.at - samples[-1].at)} before {end}"
+    return f"last sampled {duration(cluster.now - samples[-1].at)} ago"
+
+
+def _is_timed(trace: Trace) -> bool:
+    """Whether the time of its end is more than that of its last sample."""
+    return not (trace.history and trace.at == trace.history.last_seen and not trace.pod)
+
+
+def usage_note(trace: Trace) -> Iterator[str]:
+    """For an OOM kill that the samples do not show."""
+    usage, limit = trace.usage, trace.limit
+    working_set = samples_before(trace, usage.working_set) if usage else []
+    if not usage or not limit or not working_set:
+        return
+    peak, rss = max(sample.bytes for sample in working_set), samples_before(trace, usage.rss)
+    if peak < NEAR_LIMIT * limit:
+        gap = trace.at - working_set[-1].at if trace.at and _is_timed(trace) else timedelta()
+        unseen = f"the last {duration(gap)} were not sampled" if gap.total_seconds() >= 1 else "a spike needs no time"
+        yield f"The samples never reach the limit, but they are only lower bounds: {unseen}."
+    elif rss and max(sample.bytes for sample in rss) < 0.75 * peak:
+        yield "RSS stayed well below the working set: the rest was page cache or files on tmpfs."
