@@ -54,8 +54,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         *_, kind, name = self.path.partition("?")[0].removesuffix("/status").split("/")
         if kind == "pods":
-            if self.command == "PATCH":
-                self.server.status_patches.put((name, json.loads(body).get("status", {})))
+            status = json.loads(body).get("status", {}) if self.command == "PATCH" else {}
+            # A patch that only withdraws a nomination is no verdict.
+            if "conditions" in status:
+                self.server.status_patches.put((name, status))
             self._json(200, {"kind": "Pod", "apiVersion": "v1"})
         elif kind == "resourceclaims" and self.command == "PUT" and self.server.probe_name.encode() not in body:
             # Not a reservation for the probe, so a claim is being given up.
