@@ -63,7 +63,10 @@ def verdict(replay: Replay) -> Verdict | None:
     tried = [name for name in replay.by_node if filters.tries(name)]
     reasons = Counter(each.reason for name in tried for each in replay.reported(name))
     if len(tried) < nodes and replay.cluster.release.unnamed_nodes_are_reported:
-        reasons[f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(filters.narrowing))}]"] = nodes - len(tried)
+        # The nominated node is tried before this is worded, so the plugin that refused it is named as well.
+        nominated = replay.by_node.get(replay.pod.status.nominated_node_name, [])
+        plugins = sorted({*filters.narrowing, *(each.plugin for each in nominated[:1])})
+        reasons[f"node(s) didn't satisfy plugin(s) [{' '.join(plugins)}]"] = nodes - len(tried)
     return Verdict(nodes, dict(reasons))
 
 
