@@ -346,7 +346,10 @@ class AffinityConflict(Blocker):
 
 @dataclass(frozen=True)
 class ClaimUnusable(Blocker):
-    """`not-created` is an ephemeral volume's claim. `volume` is named for `lost` and `volume-missing`."""
+    """`not-created` is an ephemeral volume's claim. `volume` is named for `lost` and `volume-missing`.
+
+    Only an ephemeral volume's `volume-missing` is found late, as a blocker of each node.
+    """
 
     claim: str
     why: Literal["missing", "not-created", "deleting", "lost", "not-owner", "volume-missing"]

@@ -197,3 +197,9 @@ def test_an_allocated_claim_ties_the_pod_to_its_devices():
     where = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["b1"]}]}]}
     result = replayed(GPU_USER, *NODES, gpu_claim(allocation={"nodeSelector": where}))
     assert (result.feasible, result.undetermined) == (["b1"], False)
+
+
+def test_the_missing_volume_of_an_ephemeral_claim_blocks_each_node():
+    claim = pvc("p-tmp", volume="gone", metadata={"ownerReferences": [{"controller": True, **CREATED}]})
+    text = said(pod(volumes=[SCRATCH], metadata=CREATED), *NODES, claim)
+    assert "available: 2 node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)." in text

@@ -23,13 +23,14 @@ from kubectl_explain_sched.scheduler.blockers import (
     StorageShortfall,
     VolumeElsewhere,
 )
-from kubectl_explain_sched.scheduler.claims import CHECK, claim_missing, class_name, is_bound
+from kubectl_explain_sched.scheduler.claims import CHECK, claim_missing, claims_of, class_name, is_bound, named_claims
 from kubectl_explain_sched.scheduler.cycle import Cycle
 from kubectl_explain_sched.scheduler.plugins.base import MAX_SCORE, Filter, Scores, rounded, unmet_terms
 from kubectl_explain_sched.scheduler.volume_matching import Matches, affinity_terms, reaches, requested_size
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
+_VOLUME_MISSING = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 _ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
 _ELSEWHERE_BEFORE = "node(s) had volume node affinity conflict"
 
@@ -55,7 +56,7 @@ class _Waiting:
 class VolumeBinding(Filter):
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle)
-        self.bound: list[tuple[PersistentVolumeClaim, PersistentVolume]] = []
+        self.bound: list[tuple[PersistentVolumeClaim, PersistentVolume | None]] = []
         self.waiting: list[_Waiting] = []
         found = [each for volume in cycle.pod.spec.volumes for each in self._prepare(volume)]
         self.rejections = sorted(found, key=lambda each: isinstance(each, ClaimUnbound))
@@ -69,7 +70,9 @@ class VolumeBinding(Filter):
     def blockers(self, state: NodeState) -> Iterator[Blocker]:
         reason = _ELSEWHERE if self.cycle.release.volume_affinity_reworded else _ELSEWHERE_BEFORE
         for claim, volume in self.bound:
-            if not reaches(volume, state):
+            if volume is None:
+                yield ClaimUnusable(claim.name, "volume-missing", claim.spec.volume_name, reason=_VOLUME_MISSING)
+            elif not reaches(volume, state):
                 yield VolumeElsewhere(claim, volume, unmet_terms(affinity_terms(volume), state), reason=reason)
         for each in self.waiting:
             if each.selected_node not in (None, state.name):
@@ -80,7 +83,7 @@ class VolumeBinding(Filter):
 
     def reported(self, blockers: Sequence[Blocker]) -> Sequence[Blocker]:
         """The first of the bound claims, and the first of the unbound ones."""
-        bound = [each for each in blockers if isinstance(each, VolumeElsewhere)]
+        bound = [each for each in blockers if isinstance(each, VolumeElsewhere | ClaimUnusable)]
         return [*bound[:1], *blockers[len(bound) :][:1]]
 
     def choices(self, state: NodeState) -> Iterator[tuple[_Waiting, PersistentVolume | None]]:
@@ -134,8 +137,10 @@ class VolumeBinding(Filter):
         if is_bound(claim):
             if volume := cycle.cluster.get(kinds.VOLUME, claim.spec.volume_name):
                 self.bound.append((claim, volume))
-            else:
-                cycle.knows_absent(kinds.VOLUME, claim.spec.volume_name, CHECK)
+            elif cycle.knows_absent(kinds.VOLUME, claim.spec.volume_name, CHECK):
+                # Where VolumeZone sees the claim, it has refused the whole pod for this already.
+                refused = "VolumeZone" in cycle.profile.pre_filter and claim.name in named_claims(cycle.pod)
+                self.bound += [] if refused else [(claim, None)]
         elif claim.spec.volume_name:
             yield ClaimUnbound(claim, "pre-bound", name)
         elif storage_class and storage_class.volume_binding_mode == "WaitForFirstConsumer":
@@ -170,11 +175,14 @@ class VolumeBinding(Filter):
 
     def _hosts_of_local_volumes(self) -> set[str] | None:
         """These releases take a volume's hostname labels for node names."""
-        of_each = [
-            {host for term in affinity_terms(volume) for host in volume_matching.hostnames(term) or ()}
-            for _, volume in self.bound
-        ]
-        return set.intersection(*pinned) if (pinned := [hosts for hosts in of_each if hosts]) else None
+        pinned = []
+        for claim in filter(is_bound, claims_of(self.cycle.pod, self.cycle.cluster)):
+            volume = self.cycle.cluster.get(kinds.VOLUME, claim.spec.volume_name)
+            if volume is None:
+                return None
+            if hosts := {host for term in affinity_terms(volume) for host in volume_matching.hostnames(term) or ()}:
+                pinned.append(hosts)
+        return set.intersection(*pinned) if pinned else None
 
 
 def _cannot_provision(waiting: _Waiting, state: NodeState) -> Iterator[Blocker]:
