@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from kubectl_explain_sched.capacity.slots import demand, emptied, slots_on
 from kubectl_explain_sched.diagnose import autoscalers
 from kubectl_explain_sched.diagnose.autoscalers.outlook import Limit, Outlook
-from kubectl_explain_sched.diagnose.autoscalers.pools import limits_of
+from kubectl_explain_sched.diagnose.autoscalers.pools import limits_of, nodes_of
 from kubectl_explain_sched.diagnose.finding import Code, Diagnosis
 from kubectl_explain_sched.diagnose.queues.hold import patch_command
 from kubectl_explain_sched.fixes.fix import Fix
-from kubectl_explain_sched.model.autoscaling import POOL_LABEL
+from kubectl_explain_sched.model.autoscaling import NodePool
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import GI, Amounts, amounts, as_quantity, is_bytes, show_all
@@ -56,7 +56,7 @@ def _unverified(summary: str, cost: str, wanted: int, command: Sequence[str] = (
 def _raise_limits(limits: Sequence[Limit], pod: Pod, wanted: int, cluster: Cluster) -> Fix:
     """Every limit that the new nodes would pass is raised, not only those already reached."""
     pool = limits[0].pool
-    growth, basis = _growth(pool.name, pod_requests(pod, cluster.release), wanted, cluster)
+    growth, basis = _growth(pool, pod_requests(pod, cluster.release), wanted, cluster)
     raised = {}
     for limit in limits_of(pool):
         needed = limit.used + growth.get(limit.resource, 0)
@@ -70,10 +70,9 @@ def _raise_limits(limits: Sequence[Limit], pod: Pod, wanted: int, cluster: Clust
     return _unverified(summary, f"{_BILL} The size is an estimate: {basis}.", wanted, patch_command(pool, patch))
 
 
-def _growth(pool: str, requests: Amounts, wanted: int, cluster: Cluster) -> tuple[Amounts, str]:
+def _growth(pool: NodePool, requests: Amounts, wanted: int, cluster: Cluster) -> tuple[Amounts, str]:
     """The capacity that the waiting pods would add to a pool, and how that was reckoned."""
-    own = [state for state in cluster.nodes.values() if state.labels.get(POOL_LABEL) == pool]
-    largest = max(own, key=lambda state: state.allocatable.get("cpu", 0), default=None)
+    largest = max(nodes_of(pool, cluster), key=lambda state: state.allocatable.get("cpu", 0), default=None)
     if largest and (each := slots_on(emptied(largest), demand(requests))):
         count = -(-wanted // each)
         capacity = amounts(largest.node.status.capacity) | {"nodes": 1}

@@ -95,7 +95,7 @@ ANSWERS = {
             failed("all available instance types exceed limits for nodepool (NodePool=batch)"),
             node_pool(labels=BATCH, limits={"cpu": "70", "memory": "1Ti"}, used={"cpu": "64", "memory": "256Gi"}),
         ],
-        ("AutoscalerBlocked", "certain", "(cpu 64 of 70 in use), and every instance type would exceed it"),
+        ("AutoscalerBlocked", "likely", "(cpu 64 of 70 in use), and every instance type would exceed it"),
     ),
     "a limit on a pool that would not suit anyway": (
         [
@@ -141,6 +141,15 @@ def test_the_autoscalers_answer_is_given_with_its_numbers(objects, expected):
 
 
 OUTDATED = {
+    "a limit raised since": (
+        [
+            failed('all available instance types exceed limits for nodepool: "batch"'),
+            node_pool(labels=BATCH, limits={"cpu": 100}, used={"cpu": "8"}),
+            node("n2", cpu="8", labels={"karpenter.sh/nodepool": "batch"}),
+        ],
+        "It has room now",
+    ),
+    "a promised node that came, and was taken": ([nominated(), node_pool(labels=BATCH)], "it still waits"),
     "an old scale-up": ([triggered(minutes_ago=40)], "40m ago"),
     "an old refusal": ([refused(AT_MAXIMUM, minutes_ago=40)], "40m ago"),
     "an old refusal from Karpenter": ([failed("no instance type", minutes_ago=40)], "40m ago"),

@@ -14,7 +14,14 @@ from kubectl_explain_sched.diagnose.autoscalers.outlook import (
     quoted,
     too_old,
 )
-from kubectl_explain_sched.diagnose.autoscalers.pools import PoolVerdict, judge_pools, limit_text, limits_of
+from kubectl_explain_sched.diagnose.autoscalers.pools import (
+    PoolVerdict,
+    has_room_for_another,
+    judge_pools,
+    limit_text,
+    limits_of,
+    nodes_of,
+)
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.autoscaling import POOL_LABEL, NodeClaim
 from kubectl_explain_sched.model.cluster import Cluster
@@ -71,15 +78,18 @@ def outlook(pod: Pod, cluster: Cluster) -> Outlook:
         return _no_pool(verdicts, [], cluster)
     if event and overdue(event.time, cluster):
         return too_old("Karpenter", event, cluster)
+    if event:
+        when = ago(event.time, cluster.now)
+        return Outlook(note=f"Karpenter chose a node for this pod{when}, but it still waits: {clipped(event.message)}.")
     if not verdicts:
         return Outlook()
     pool = verdicts[0].pool.name
-    if exists and pod.created and cluster.now - pod.created > _REACTION_TIME and not event:
+    if exists and pod.created and cluster.now - pod.created > _REACTION_TIME:
         return Outlook(
             note=f"NodePool {pool} suits this pod and is within its limits, but no word from Karpenter on the pod "
             "was found. Check that Karpenter is running, and read its log."
         )
-    size = counted(sum(state.labels.get(POOL_LABEL) == pool for state in cluster.nodes.values()), "node")
+    size = counted(len(nodes_of(verdicts[0].pool, cluster)), "node")
     return awaiting(
         f"Karpenter should add a node: NodePool {pool} ({size} now) allows the pod's labels and tolerations, and is "
         "within its limits. Whether the cloud has an instance type for it is not known.",
@@ -143,9 +153,14 @@ def _refused(event: Event, verdicts: Sequence[PoolVerdict], cluster: Cluster) ->
     for verdict in verdicts:
         limits = sorted(limits_of(verdict.pool), key=lambda limit: -limit.used / (limit.limit or 1))[:1]
         if verdict.suits and limits and verdict.pool.name in at_limit:
+            if has_room_for_another(verdict.pool, cluster):
+                return Outlook(
+                    note=f"Karpenter refused{ago(event.time, cluster.now)} because NodePool {verdict.pool.name} was "
+                    "at its limit. It has room now, so a node may yet come."
+                )
             summary = f"Karpenter will not add a node: NodePool {verdict.pool.name} {limit_text(limits[0], {})}"
             summary += ", and every instance type would exceed it."
-            return Outlook(blocked(summary, "certain", said), limits=tuple(limits))
+            return Outlook(blocked(summary, "likely", said), limits=tuple(limits))
     reasons = [text for pattern, text in _REFUSALS if re.search(pattern, event.message)]
     full = f"NodePool {listed(filter(None, at_limit), joiner='or')}".strip() if at_limit and not verdicts else ""
     if full:

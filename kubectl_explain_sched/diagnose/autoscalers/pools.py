@@ -9,9 +9,10 @@ from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.autoscaling import POOL_LABEL, NodePool
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import Condition
+from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.model.placement import Taint
 from kubectl_explain_sched.model.pod import Pod
-from kubectl_explain_sched.model.quantity import MI, Amounts, in_display_order, show
+from kubectl_explain_sched.model.quantity import MI, Amounts, amounts, in_display_order, show
 from kubectl_explain_sched.model.queues import figures
 from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.selectors import Requirement
@@ -106,6 +107,17 @@ def judge_pools(pod: Pod, cluster: Cluster) -> list[PoolVerdict]:
 def limits_of(pool: NodePool) -> list[Limit]:
     limits, used = figures(pool.spec.limits), figures(pool.status.resources)
     return [Limit(pool, resource, limits[resource], used.get(resource, 0)) for resource in in_display_order(limits)]
+
+
+def nodes_of(pool: NodePool, cluster: Cluster) -> list[NodeState]:
+    return [state for state in cluster.nodes.values() if state.labels.get(POOL_LABEL) == pool.name]
+
+
+def has_room_for_another(pool: NodePool, cluster: Cluster) -> bool:
+    """Whether its limits allow one more node like one that it has."""
+    sizes = (amounts(state.node.status.capacity) | {"nodes": 1} for state in nodes_of(pool, cluster))
+    limits = limits_of(pool)
+    return any(all(each.used + size.get(each.resource, 0) <= each.limit for each in limits) for size in sizes)
 
 
 def _leaves_no_room(limit: Limit, requests: Amounts) -> bool:

@@ -33,6 +33,14 @@ def is_placeholder(pod: Pod) -> bool:
     return marked or (pod.name.startswith("tg-") and [each.name for each in pod.spec.containers] == ["pause"])
 
 
+def of_application(pod: Pod, cluster: Cluster) -> list[Pod]:
+    """The placeholders of the pod's application."""
+    if not (app := application_of(pod)):
+        return []
+    members = gang.members(pod, application_of, cluster)
+    return cluster.memo(("placeholders", pod.namespace, app), lambda: list(filter(is_placeholder, members)))
+
+
 def needs(pod: Pod, cluster: Cluster) -> Iterator[Need]:
     if _too_small(pod, cluster) and (app := find.application_of(pod, cluster)):
         yield from settings_needs(app)
@@ -40,8 +48,14 @@ def needs(pod: Pod, cluster: Cluster) -> Iterator[Need]:
 
 def _declared(pod: Pod, cluster: Cluster) -> Amounts | None:
     """The size of this pod's placeholders. Task groups are declared on the first pod of an application."""
-    others = gang.members(pod, application_of, cluster) if application_of(pod) else ()
-    text = next((each.annotations[_TASK_GROUPS] for each in (pod, *others) if _TASK_GROUPS in each.annotations), "[]")
+    app = application_of(pod)
+    declaring = cluster.pods_where("task groups", lambda each: _TASK_GROUPS in each.annotations, pod.namespace)
+    first = (
+        pod
+        if _TASK_GROUPS in pod.annotations
+        else next((p for p in declaring if app and application_of(p) == app), None)
+    )
+    text = first.annotations[_TASK_GROUPS] if first else "[]"
     try:
         groups = msgspec.json.decode(text, type=list[TaskGroup])
     except (msgspec.DecodeError, RecursionError):

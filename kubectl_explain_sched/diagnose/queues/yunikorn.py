@@ -45,7 +45,7 @@ def needs(pod: Pod, cluster: Cluster) -> Iterator[Need]:
 
 def has_seen(pod: Pod, cluster: Cluster) -> bool:
     spoke = any(event.component == SCHEDULER or event.reason == "Scheduling" for event in cluster.events_of(pod))
-    return spoke or any(map(is_placeholder, gang.members(pod, application_of, cluster)))
+    return spoke or bool(placeholders.of_application(pod, cluster))
 
 
 def holds(pod: Pod, cluster: Cluster) -> list[Hold]:
@@ -57,14 +57,12 @@ def holds(pod: Pod, cluster: Cluster) -> list[Hold]:
 
 def _waiting_placeholders(pod: Pod, cluster: Cluster) -> list[Pod]:
     """No real pod of an application is placed before all of its placeholders are."""
-    if is_placeholder(pod) or not application_of(pod):
-        return []
-    return [each for each in gang.members(pod, application_of, cluster) if each.waiting and is_placeholder(each)]
+    return [] if is_placeholder(pod) else [each for each in placeholders.of_application(pod, cluster) if each.waiting]
 
 
 def _reserving(pod: Pod, waiting: list[Pod], cluster: Cluster) -> Hold:
     title = f"YuniKorn's gang for {application_of(pod)}"
-    held = [each for each in gang.members(pod, application_of, cluster) if is_placeholder(each)]
+    held = placeholders.of_application(pod, cluster)
     return gang.no_room(title, len(held), held, cluster) or hold(
         Code.GANG_WAITING,
         f"{title} has {len(held) - len(waiting)} of its {counted(len(held), 'placeholder')} placed, and the pod "
