@@ -1,14 +1,15 @@
 """The claims that come into being with a pod, as they will stand when the scheduler looks at them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from kubectl_explain_sched.admission.refusals import QuotaExceeded
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import ObjectMeta, OwnerReference
 from kubectl_explain_sched.model.pod import Pod
-from kubectl_explain_sched.model.quantity import amount
+from kubectl_explain_sched.model.quantity import Amounts, amount, amounts, total
 from kubectl_explain_sched.model.reading import Gap
 from kubectl_explain_sched.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from kubectl_explain_sched.model.storage import (
@@ -64,16 +65,44 @@ def with_claims(claims: Iterable[PersistentVolumeClaim], cluster: Cluster) -> tu
     return cluster.changed(add=added.values()) if added else cluster, sorted(gaps)
 
 
+def first_over_quota(
+    pods: Sequence[Pod], templates: Sequence[ClaimTemplate], cluster: Cluster
+) -> tuple[int, tuple[QuotaExceeded, ...]]:
+    """How many of a StatefulSet's pods get their claims, and why the next does not. Scoped quotas are left out."""
+    quotas = [
+        (quota.name, amounts(quota.status.hard), amounts(quota.status.used))
+        for quota in (cluster.all(kinds.QUOTA, pods[0].namespace) if pods and templates else ())
+        if not quota.spec.scopes and not quota.spec.scope_selector.match_expressions
+    ]
+    for index, pod in enumerate(pods if quotas else ()):
+        claims = (
+            claim for claim in claims_of(pod, templates) if not cluster.get(kinds.CLAIM, claim.name, pod.namespace)
+        )
+        uses = total(_usage(claim, cluster) for claim in claims)
+        refusals = tuple(
+            QuotaExceeded(name, resource, uses[resource], used.get(resource, 0), hard[resource])
+            for name, hard, used in quotas
+            for resource in sorted(uses.keys() & hard)
+            if used.get(resource, 0) + uses[resource] > hard[resource]
+        )
+        if refusals:
+            return index, refusals
+        quotas = [(name, hard, total([used, uses])) for name, hard, used in quotas]
+    return len(pods), ()
+
+
+def _usage(claim: PersistentVolumeClaim, cluster: Cluster) -> Amounts:
+    uses = {"persistentvolumeclaims": 1, "requests.storage": _size(claim.spec.resources.requests)}
+    by_class = {f"{_class_name(claim, cluster)}.storageclass.storage.k8s.io/{name}": uses[name] for name in uses}
+    return uses | by_class | {"count/persistentvolumeclaims": 1}
+
+
 def _class_name(claim: PersistentVolumeClaim, cluster: Cluster) -> str | None:
     """Of several default classes, the newest is used."""
     named = claim.annotations.get("volume.beta.kubernetes.io/storage-class", claim.spec.storage_class_name)
     if named is not None:
         return named
-    defaults = [
-        each
-        for each in cluster.all(kinds.STORAGE_CLASS)
-        if each.annotations.get("storageclass.kubernetes.io/is-default-class") == "true"
-    ]
+    defaults = [each for each in cluster.all(kinds.STORAGE_CLASS) if each.is_default]
     return max(defaults, key=lambda each: each.created or cluster.now).name if defaults else None
 
 

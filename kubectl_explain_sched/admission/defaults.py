@@ -77,7 +77,7 @@ def _pod_level_defaults(pod: Pod) -> Resources | None:
 
 def _merged_affinity(rules: PodAffinity, pod: Pod, release: Release) -> PodAffinity:
     def merged(term: PodAffinityTerm) -> PodAffinityTerm:
-        if release.version < (1, 31, 0):
+        if not release.affinity_label_keys:
             return replace(term, match_label_keys=(), mismatch_label_keys=())
         selector = _merged(term.label_selector, pod, term.match_label_keys, term.mismatch_label_keys)
         return replace(term, label_selector=selector)

@@ -7,14 +7,14 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from kubectl_explain_sched.admission.refusals import QuotaExceeded, QuotaRequiresValue, QuotaUnknown
-from kubectl_explain_sched.admission.resources import all_containers, is_extended, of_pod, qos_class
+from kubectl_explain_sched.admission.resources import all_containers, of_pod, qos_class
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Container, Pod
 from kubectl_explain_sched.model.policy import QuotaStatus, ResourceQuota, ScopeRequirement
 from kubectl_explain_sched.model.quantity import Amounts, amounts, as_quantity, total
 from kubectl_explain_sched.model.release import Release
-from kubectl_explain_sched.model.requests import pod_requests
+from kubectl_explain_sched.model.requests import is_extended, pod_requests
 from kubectl_explain_sched.model.selectors import Requirement
 
 _COMPUTE = ("cpu", "memory", "ephemeral-storage")

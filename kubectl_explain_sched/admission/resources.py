@@ -40,10 +40,6 @@ def of_pod(pod: Pod, side: Side, release: Release) -> Amounts:
     return values
 
 
-def is_extended(resource: str) -> bool:
-    return "/" in resource and "kubernetes.io/" not in resource
-
-
 def qos_class(pod: Pod, release: Release) -> QosClass:
     """Worked out from the spec. For a pod that exists, `status.qos_class` is the record."""
     if pod.spec.resources is not None and release.pod_level_resources:

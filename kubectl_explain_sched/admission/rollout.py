@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kubectl_explain_sched.admission.owners import active_pods
-from kubectl_explain_sched.admission.templates import NEW_REVISION, desired, seat_of, template_pods
+from kubectl_explain_sched.admission.templates import NEW_REVISION, current_revision, desired, seat_of, template_pods
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.workloads import DaemonSet, Deployment, Job, StatefulSet, Workload
@@ -52,6 +52,26 @@ def rollout(workload: Workload, cluster: Cluster) -> Rollout:
         return Rollout(tuple(new), tuple(old), *bounds(workload, cluster))
     spare = max(0, len(old) - len(new))
     return Rollout(tuple(new[len(old) :]), tuple(old[:spare]), unavailable=len(new), kept=tuple(old[spare:]))
+
+
+def rescale(workload: Workload, cluster: Cluster) -> Rollout:
+    """What follows when its template is unchanged. Its pods that still wait for a node are counted among the new."""
+    wanted = template_pods(workload, cluster, current_revision(workload, cluster))
+    present = sorted(active_pods(workload, cluster), key=lambda pod: _removal_order(pod, cluster), reverse=True)
+    placed = [pod for pod in present if pod.placed]
+    if isinstance(workload, StatefulSet | DaemonSet):
+        seats = {seat_of(pod) for pod in wanted} & {seat_of(pod) for pod in placed}
+        kept, new = (
+            [pod for pod in placed if seat_of(pod) in seats],
+            [pod for pod in wanted if seat_of(pod) not in seats],
+        )
+    else:
+        kept = placed[: len(wanted)]
+        new = wanted[: len(wanted) - len(kept)]
+    staying = {pod.key for pod in kept}
+    old = tuple(pod for pod in present if pod.key not in staying)
+    ordered = isinstance(workload, StatefulSet) and workload.spec.pod_management_policy != "Parallel"
+    return Rollout(tuple(new), old, 0, len(new) + 1, ordered, tuple(kept))
 
 
 def bounds(workload: Workload, cluster: Cluster) -> tuple[int, int]:

@@ -132,16 +132,21 @@ def seat_of(pod: Pod) -> str:
 
 def daemon_nodes(daemon_set: DaemonSet, cluster: Cluster) -> list[Node]:
     """The controller looks at names, labels and taints. Whether there is room is left to the scheduler."""
-    pod = Pod(spec=_with_daemon_tolerations(daemon_set.spec.template.spec))
-    required = pod.spec.affinity.node_affinity.required
+    pod = Pod(spec=with_daemon_tolerations(daemon_set.spec.template.spec))
     return [
         node
         for node in cluster.all(kinds.NODE)
-        if pod.spec.node_name in ("", node.name)
-        and pod.spec.node_selector.items() <= node.labels.items()
-        and (required is None or required.matches(node.name, node.labels))
-        and all(pod.tolerates(taint) for taint in node.spec.taints if taint.filters)
+        if selects(pod.spec, node) and all(pod.tolerates(taint) for taint in node.spec.taints if taint.filters)
     ]
+
+
+def selects(spec: PodSpec, node: Node) -> bool:
+    required = spec.affinity.node_affinity.required
+    return (
+        spec.node_name in ("", node.name)
+        and spec.node_selector.items() <= node.labels.items()
+        and (required is None or required.matches(node.name, node.labels))
+    )
 
 
 def _essence(workload: Workload) -> tuple[dict[str, str], PodSpec]:
@@ -177,13 +182,13 @@ def _stateful_pod(workload: StatefulSet, ordinal: int, revision: str) -> Pod:
 
 def _daemon_pod(workload: DaemonSet, name: str, node: Node, revision: str) -> Pod:
     pod = template_pod(workload, name, revision)
-    spec = _with_daemon_tolerations(pod.spec)
+    spec = with_daemon_tolerations(pod.spec)
     only = NodeSelector((NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (node.name,)),)),))
     affinity = replace(spec.affinity, node_affinity=replace(spec.affinity.node_affinity, required=only))
     return replace(pod, spec=replace(spec, affinity=affinity))
 
 
-def _with_daemon_tolerations(spec: PodSpec) -> PodSpec:
+def with_daemon_tolerations(spec: PodSpec) -> PodSpec:
     pairs = (*_DAEMON_TOLERATIONS, *([("network-unavailable", "NoSchedule")] if spec.host_network else []))
     added = [Toleration(f"node.kubernetes.io/{key}", "Exists", effect=effect) for key, effect in pairs]
     own = [each for each in spec.tolerations if replace(each, toleration_seconds=None) not in added]

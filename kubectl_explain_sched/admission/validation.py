@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from kubectl_explain_sched.admission.limit_range import Supplied
 from kubectl_explain_sched.admission.refusals import Invalid, RequestAboveLimit, Side
-from kubectl_explain_sched.admission.resources import is_extended, of_containers, stated
+from kubectl_explain_sched.admission.resources import of_containers, stated
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import show
-from kubectl_explain_sched.model.requests import is_pod_level
+from kubectl_explain_sched.model.requests import is_extended, is_pod_level
 from kubectl_explain_sched.model.volumes import Resources
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from kubectl_explain_sched import admission
 from kubectl_explain_sched.admission.messages import parse_refusals
+from kubectl_explain_sched.admission.quota import counts_pods
 from kubectl_explain_sched.admission.refusals import Denied, Invalid, QuotaExceeded, Refusal
 from kubectl_explain_sched.diagnose.finding import Cause, Diagnosis, Fact, Stage
 from kubectl_explain_sched.diagnose.refusal_causes import in_brief, quoted, recorded_causes, refusal_causes
@@ -52,10 +53,15 @@ def diagnose_refused(
     workload: Workload | None = None,
     record: Record | None = None,
     written: bool = False,
+    of_claims: Sequence[Refusal] = (),
 ) -> NotCreated | None:
-    """Why a pod like `subject` cannot be created, under a headline that starts with `lead`. None if it can be."""
+    """Why a pod like `subject` cannot be created, under a headline that starts with `lead`. None if it can be.
+
+    `of_claims` are refusals of the claims that must be created before it.
+    """
     result = admission.admit(subject, cluster, written=written)
-    refusals, causes = result.refusals, refusal_causes(result.refusals, cluster, subject.namespace)
+    refusals = (*of_claims, *result.refusals)
+    causes = refusal_causes(refusals, cluster, subject.namespace)
     if record:
         refusals, causes = _with_record(refusals, causes, record, cluster, subject.namespace)
     if not refusals:
@@ -88,13 +94,20 @@ def _with_record(
     if {type(each) for each in recorded} & {type(each) for each in replayed}:
         quote = quoted(record.message, record.when, record.source, cluster)
         return replayed, (replace(causes[0], evidence=(*causes[0].evidence, quote)), *causes[1:])
-    if all(isinstance(each, Denied | Invalid) for each in recorded) or not _replayable(cluster, namespace):
+    if all(map(_beyond_replay, recorded)) or not _replayable(cluster, namespace):
         return (*recorded, *replayed), (*told, *causes)
     if replayed:
         return replayed, causes
     doubt = " By replay the pod is admitted now: either this has cleared since, or a webhook adds to the pod."
     return recorded, tuple(
         replace(cause, summary=cause.summary + doubt, confidence="possible", may_clear=True) for cause in told
+    )
+
+
+def _beyond_replay(refusal: Refusal) -> bool:
+    """A quota on storage refuses a StatefulSet's claim rather than its pod."""
+    return isinstance(refusal, Denied | Invalid) or (
+        isinstance(refusal, QuotaExceeded) and not counts_pods(refusal.resource)
     )
 
 

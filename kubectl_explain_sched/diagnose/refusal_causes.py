@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from kubectl_explain_sched.admission.messages import parse_refusals
-from kubectl_explain_sched.admission.quota import covers, usage
+from kubectl_explain_sched.admission.quota import counts_pods, covers, usage
 from kubectl_explain_sched.admission.refusals import (
     Denied,
     Invalid,
@@ -135,7 +135,9 @@ def _holders(refusal: QuotaExceeded, cluster: Cluster, namespace: str) -> tuple[
 def _drains(refusal: QuotaExceeded, cluster: Cluster, namespace: str) -> bool:
     """Waiting helps only if pods that come to an end hold enough of it. Where the holders are unknown, it may."""
     shares = _shares(refusal, cluster, namespace)
-    return not shares or sum(share for share, _, ends in shares if ends) >= refusal.excess
+    return (not shares and counts_pods(refusal.resource)) or sum(
+        share for share, _, ends in shares if ends
+    ) >= refusal.excess
 
 
 def _requires_value(group: Sequence[QuotaRequiresValue], namespace: str) -> Cause:

@@ -41,7 +41,9 @@ class WorkloadSpec(Fields, frozen=True):
 class WorkloadStatus(Conditions, frozen=True):
     replicas: int = 0
     desired_number_scheduled: int = 0
+    current_number_scheduled: int = 0
     update_revision: str = ""
+    active: int = 0
     succeeded: int = 0
     failed: int = 0
 

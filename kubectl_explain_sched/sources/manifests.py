@@ -1,6 +1,7 @@
 """The objects in the files given to `-f`, read as kubectl would read them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.errors import ExplainError
 from kubectl_explain_sched.model.meta import KubeObject
 from kubectl_explain_sched.model.pod import Pod
-from kubectl_explain_sched.model.words import listed
+from kubectl_explain_sched.model.words import listed, near_names
 from kubectl_explain_sched.model.workloads import Job, Workload
 from kubectl_explain_sched.sources import decoding, documents, manifest_checks, streams
 from kubectl_explain_sched.sources.yaml_text import DEEPEST
@@ -18,6 +19,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _TRUE, _FALSE = ["y", "Y", "yes", "Yes", "YES", "on", "On", "ON"], ["n", "N", "no", "No", "NO", "off", "Off", "OFF"]
 _OLD_BOOLEAN = re.compile(rf"[:,\[-]\s*(?:{'|'.join(_TRUE + _FALSE)})[ \t]*(?:[,\]}}#]|$)", re.M)
 _WRITTEN = ("name", "generateName", "namespace", "labels", "annotations", "ownerReferences")
+_OWN_GROUPS = ("", "apps", "batch", "extensions", "scheduling.k8s.io", "node.k8s.io", "storage.k8s.io")
 _MOST_SLIPS = 5
 
 
@@ -103,6 +105,8 @@ def _items(found: list[Any], file: str) -> Iterator[dict[str, Any]]:
 def _decoded(document: dict[str, Any], file: str, namespace: str) -> KubeObject | None:
     api_version, scheduled = str(document.get("apiVersion") or ""), document["kind"] == "CronJob"
     kind = kinds.find("Job" if scheduled else document["kind"], api_version)
+    if kind is None:
+        _refuse_a_mistaken_kind(document["kind"], api_version, file)
     if kind is None or kind is kinds.CONFIG_MAP:
         return None
     given = document.get("metadata")
@@ -127,6 +131,18 @@ def _decoded(document: dict[str, Any], file: str, namespace: str) -> KubeObject 
         more = f"; and {len(slips) - _MOST_SLIPS} more" if len(slips) > _MOST_SLIPS else ""
         raise ExplainError(f"{what}: {'; '.join(slips[:_MOST_SLIPS])}{more}")
     return obj
+
+
+def _refuse_a_mistaken_kind(name: str, api_version: str, file: str) -> None:
+    """Other groups may have any kinds. In Kubernetes's own, leaving out a misspelt one would change the answer."""
+    known = {kind.name: kind for kind in kinds.ALL if kind.group in _OWN_GROUPS} | {"CronJob": kinds.JOB}
+    plain = unicodedata.normalize("NFKC", name[:60])
+    near = [plain] if plain in known else near_names(plain, known, most=1, likeness=0.85)
+    if near and api_version.rpartition("/")[0] in _OWN_GROUPS:
+        meant = f"{known[near[0]].group}/v1".lstrip("/")
+        raise ExplainError(
+            f"{file}: there is no kind {name[:60]!r} in {api_version[:60]}; did you mean {near[0]} in {meant}?"
+        )
 
 
 def _slips(kind: kinds.Kind[Any], document: dict[str, Any], path: str) -> Iterator[str]:

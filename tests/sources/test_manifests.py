@@ -97,6 +97,8 @@ def test_a_slip_is_reported_by_path(read, lines, expected):
 FAULTS = {
     "empty": ("", "found no pod, workload or SparkApplication"),
     "nothing that runs": (o.service("web", {}), "only Service"),
+    "a misspelt kind": (f"{POD}---\napiVersion: v1\nkind: Resourcequota", "did you mean ResourceQuota in v1?"),
+    "a kind in the wrong group": (o.deployment() | {"apiVersion": "v1"}, "did you mean Deployment in apps/v1?"),
     "not an object": ("just text", "document 1 is not a Kubernetes object"),
     "no name": (POD.replace("{name: p}", "{}"), "it has no metadata.name"),
     "not YAML": ("a: [yes", "is not valid YAML"),

@@ -1,0 +1,121 @@
+"""What `-f` foretells through real kubectl, against what the real control plane does with the same file."""
+
+import json
+
+import pytest
+
+from tests.support import objects as o
+from tests.support.controllers import WORKLOAD_CONTROLLERS, create_quota, failed_create, settle
+
+NEW = "registry.example/app:2"
+
+
+@pytest.fixture
+def plane(plane):
+    plane.start_controllers(*WORKLOAD_CONTROLLERS)
+    plane.create(*(o.node(name, cpu=6) for name in ("n1", "n2", "n3")))
+    return plane
+
+
+def documents(*objects):
+    return "".join(f"---\n{json.dumps({key: each[key] for key in each if key != 'status'})}\n" for each in objects)
+
+
+def foretell(plane, text, *flags):
+    result = plane.explain("-f", "-", *flags, stdin=text)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def apply(plane, text):
+    plane.kubectl("apply", "-f", "-", stdin=text, check=True)
+
+
+def test_it_says_how_many_start_and_what_stops_the_rest(plane, tmp_path):
+    path = tmp_path / "web.yaml"
+    path.write_text(documents(o.deployment("web", o.pod(cpu=4), replicas=5)))
+    fits = plane.explain("-f", path, "--replicas", "3", "--exit-code")
+    assert (fits.returncode, fits.stdout.splitlines()[0]) == (0, "Deployment default/web would start all 3 pods.")
+    assert "n1, n2 and n3" in fits.stdout
+
+    assert plane.explain("-f", path).stdout.startswith("Deployment default/web would start 3 of 5 pods: fragmentation")
+    (found,) = plane.explain_json("-f", path)["explanations"]
+    assert (found["stage"], found["pods"], found["owner"]) == ("Unschedulable", [], "deployment/web")
+    assert found["fixes"][0]["verified"] and plane.items("Deployment") == []
+
+    apply(plane, path.read_text())
+    settle(plane, running=3, pending=2)
+
+
+def test_a_quota_in_the_same_file_counts(plane):
+    quota = o.quota("team", {"requests.cpu": "5"})
+    job = o.job("batch", o.pod(cpu=2), parallelism=4)
+    assert foretell(plane, documents(quota, job)).startswith("Job default/batch would start 2 of 4 pods: quota team")
+
+    create_quota(plane, quota)
+    apply(plane, documents(job))
+    failed_create(plane, "exceeded quota")
+    settle(plane, running=2)
+
+
+def test_a_daemon_set_starts_where_it_is_eligible_and_has_room(plane):
+    plane.create(o.node("tainted", taints=["gpu:NoSchedule"]), o.pod("hog", cpu=6, node="n2", image=NEW))
+    text = documents(o.daemon_set("agent", o.pod(cpu=1)))
+    answer = foretell(plane, text)
+    assert answer.startswith("DaemonSet default/agent would start 2 of 3 pods") and "default/hog" in answer
+
+    apply(plane, text)
+    settle(plane, running=2, pending=1, image=o.IMAGE)
+
+
+def test_a_stateful_set_stops_at_its_first_pod_that_does_not_start(plane):
+    apart = o.pod_anti_affinity(o.pod_term({"app": "db"}))
+    text = documents(o.stateful_set("db", o.pod(affinity=apart), replicas=5))
+    assert foretell(plane, text).startswith("StatefulSet default/db would start 3 of 5 pods")
+
+    apply(plane, text)
+    settle(plane, running=3, pending=1)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "answer", "running", "pending"),
+    [
+        pytest.param(None, "0 of 3 new pods: the rollout is stuck on its surge", 0, 1, id="the default"),
+        pytest.param({"rollingUpdate": {"maxUnavailable": 1}}, "all 3 new pods", 3, 0, id="one may go first"),
+        pytest.param({"type": "Recreate"}, "all 3 new pods", 3, 0, id="recreate"),
+    ],
+)
+def test_a_manifest_that_replaces_a_live_workload_follows_its_strategy(plane, strategy, answer, running, pending):
+    apply(plane, documents(o.deployment("web", o.pod(cpu=5), replicas=3, strategy=strategy)))
+    settle(plane, running=3)
+    text = documents(o.deployment("web", o.pod(cpu=4, image=NEW), replicas=3, strategy=strategy))
+    assert foretell(plane, text).startswith(f"Deployment default/web would start {answer}.")
+
+    apply(plane, text)
+    settle(plane, running=running, pending=pending, image=NEW)
+
+
+def test_an_unchanged_template_only_scales(plane):
+    text = documents(o.deployment("web", o.pod(cpu="2.5", memory="1024Mi", ports=[{"containerPort": 80}]), replicas=2))
+    apply(plane, text)
+    settle(plane, running=2)
+    assert foretell(plane, text, "--replicas", "7").startswith("Deployment default/web would start 4 of 5 more pods")
+
+    plane.kubectl("scale", "deploy/web", "--replicas=7", check=True)
+    settle(plane, running=6, pending=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "path"),
+    [
+        ("topologySpreadConstraints: [{maxSkew: 1, topologykey: a}]", "spec.topologySpreadConstraints[0].topologykey"),
+        ("nodeSelector: {spot: true}", "spec.nodeSelector.spot"),
+        ("nodeSelector: {spot: yes}", "spec.nodeSelector.spot"),
+    ],
+)
+def test_a_slip_that_kubectl_refuses_is_named_by_its_path(plane, line, path):
+    plane.stop_controllers()
+    text = f"apiVersion: v1\nkind: Pod\nmetadata: {{name: p}}\nspec:\n  containers: [{{name: a, image: a}}]\n  {line}\n"
+    result = plane.explain("-f", "-", stdin=text)
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1) and path in result.stderr
+    assert plane.kubectl("apply", "--dry-run=server", "-f", "-", stdin=text).returncode == 1
