@@ -56,7 +56,9 @@ class Release:
 
     # Scores
     node_affinity_score_skips = Since("1.30")
+    storage_score_skips = Since("1.30")
     init_images_count = Since("1.30")
+    sidecars_on_nodes_are_scored = Since("1.32")
     balance_skips_best_effort = Since("1.33")
     device_score = Since("1.35")
     balance_scores_the_change = Since("1.36")

@@ -42,11 +42,25 @@ def scored_requests(pod: Pod, release: Release, *, incoming: bool = False) -> Am
 
     Pod-level requests count for pods on nodes, but not for the one that is being placed.
     """
+    if pod.spec.init_containers and not (incoming or release.sidecars_on_nodes_are_scored):
+        return pod_requests(pod, release) | _scored_without_sidecars(pod)
     pod_level = {} if incoming else _pod_level(pod, release)
     if not pod_level:
         return _requests(pod, release, _ASSUMED, {})
     named = pod_requests(pod, release)
     return _requests(pod, release, {name: _ASSUMED[name] for name in _ASSUMED.keys() - named.keys()}, pod_level)
+
+
+def _scored_without_sidecars(pod: Pod) -> Amounts:
+    """Older releases count sidecars beside the init containers that follow them, but not beside the app containers."""
+    moments = [total(_ASSUMED | amounts(container.resources.requests) for container in pod.spec.containers)]
+    sidecars: Amounts = {}
+    for container in pod.spec.init_containers:
+        at_once = total([sidecars, amounts(container.resources.requests)])
+        moments.append(_ASSUMED | at_once)
+        sidecars = at_once if container.is_sidecar else sidecars
+    scored = total([largest(moments), amounts(pod.spec.overhead)])
+    return {name: scored[name] for name in _ASSUMED}
 
 
 def _requests(pod: Pod, release: Release, assumed: Amounts, pod_level: Amounts) -> Amounts:

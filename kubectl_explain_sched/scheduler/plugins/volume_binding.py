@@ -206,7 +206,7 @@ def _cannot_provision(waiting: _Waiting, state: NodeState) -> Iterator[Blocker]:
 def score(cycle: Cycle, feasible: Sequence[NodeState]) -> Scores:
     """Prefers the node where the claims of each class leave the most of their storage free."""
     if not cycle.release.storage_score or not (binding := VolumeBinding(cycle)).waiting:
-        return None
+        return None if cycle.release.storage_score_skips else [0] * len(feasible)
     return [_free_share(list(binding.choices(state)), state) for state in feasible]
 
 
