@@ -4,10 +4,10 @@ import ipaddress
 import re
 import ssl
 import threading
-import time
 import warnings
 from collections.abc import Iterator, Mapping
 from itertools import count
+from time import monotonic, sleep
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -86,7 +86,7 @@ class Api:
 
     def stream(self, path: str, query: Query | None = None, *, retries: int = RETRIES) -> Iterator[bytes]:
         """A reply of any size, in large chunks."""
-        deadline = time.monotonic() + self._timeout if self._timeout else None
+        deadline = monotonic() + self._timeout if self._timeout else None
         response = self._request("GET", path, query, None, retries, self._timeout or SILENCE_SECONDS)
         return self._body(response, iter(lambda: response.read(256 * KI), b""), deadline)
 
@@ -127,7 +127,7 @@ class Api:
             if attempt >= retries or not (response.status == 429 or response.status >= 500):
                 break
             asked = response.headers.get("Retry-After", "")
-            time.sleep(min(int(asked), LONGEST_RETRY_WAIT) if asked.isdecimal() else 0.1 * 2**attempt)
+            sleep(min(int(asked), LONGEST_RETRY_WAIT) if asked.isdecimal() else 0.1 * 2**attempt)
         raise refusal
 
     def _headers(self, body: bytes | None) -> urllib3.HTTPHeaderDict:
@@ -170,7 +170,7 @@ class Api:
     ) -> Iterator[bytes]:
         try:
             for chunk in chunks:
-                if deadline and time.monotonic() > deadline:
+                if deadline and monotonic() > deadline:
                     raise TimeoutError
                 yield chunk
         except (urllib3.exceptions.HTTPError, OSError) as error:

@@ -12,7 +12,7 @@ from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Outcome, Seen
 from kubectl_explain_sched.model.words import listed
 from kubectl_explain_sched.sources.contents import Contents
-from kubectl_explain_sched.sources.source import is_custom
+from kubectl_explain_sched.sources.source import is_optional
 
 _SYSTEM = "kube-system"
 _USUALLY_EMPTY = {"default", "kube-public", "kube-node-lease"}
@@ -42,7 +42,7 @@ class Coverage:
             return Outcome(Seen.WHOLE)
         if kind is kinds.POD_METRICS:
             return Outcome(Seen.NONE)
-        if not held and is_custom(kind) and kind.group not in self._groups_named:
+        if not held and is_optional(kind) and kind.group not in self._groups_named:
             return Outcome(Seen.PRESUMED)
         if isinstance(need, One) or not any(need.namespace in (None, namespace) for namespace, _ in held):
             return Outcome(Seen.NONE, f"not in {self._where}")
@@ -108,6 +108,8 @@ class Coverage:
         for obj in (*self._pods, *self._contents.of(kinds.NODE).values()):
             keys.update(obj.metadata.labels)
             keys.update([owner.api_version for owner in obj.metadata.owner_references])
+        if any(pod.spec.resource_claims for pod in self._pods):
+            keys.add(kinds.RESOURCE_CLAIM.group)
         return {key.partition("/")[0] for key in keys}
 
 

@@ -11,7 +11,7 @@ from kubectl_explain_sched.sources import decoding, driver_log, snapshot, stream
 from kubectl_explain_sched.sources.contents import Contents
 from kubectl_explain_sched.sources.json_stream import JsonStream
 from kubectl_explain_sched.sources.lists import Document, Place, read_builtins
-from kubectl_explain_sched.sources.streams import Truncated, Unreadable
+from kubectl_explain_sched.sources.streams import PastLimit, Truncated, Unreadable, WrongForm
 
 LARGEST_YAML = 16 * MI
 """For one document, not counting the items of a list laid out as kubectl lays it out, which are read in batches."""
@@ -28,18 +28,13 @@ _FAILURE = re.compile(r"Error from server|error: |The connection to the server|U
 _BOUNDARY = re.compile(r"(?:---|\.\.\.)(?:\s+#.*|\s*)")
 
 
-class Damaged(Unreadable):
-    """Unreadable, and known to have held objects."""
-
-
 def read(path: str | Path, contents: Contents, place: Place) -> None:
     """Raises Unreadable, after adding what came before the fault."""
     file = _File(contents, place)
     try:
         file.read(JsonStream(streams.chunks(path)))
     except Unreadable as error:
-        if file.document.abandon():
-            raise Damaged(str(error)) from None
+        error.held_objects = file.document.abandon()
         raise
 
 
@@ -49,8 +44,9 @@ class _File:
         self.document = Document(contents, place)
 
     def read(self, stream: JsonStream) -> None:
+        skipped = stream.blank_lines()
         if not stream.peek():
-            raise Unreadable("is empty")
+            raise WrongForm("is empty")
         while opening := stream.peek():
             self.document = Document(self._contents, self._place)
             head = stream.peek(600).decode(errors="replace")
@@ -61,14 +57,15 @@ class _File:
                 _drain(stream.until(b"\n"))
             elif _NOISE.match(head) or head.startswith("---"):
                 _drain(stream.until(b"\n"))
+                skipped += 1 + stream.blank_lines()
             elif _DESCRIBED.match(head):
-                raise Unreadable("is the output of kubectl describe, which leaves too much out")
+                raise WrongForm("is the output of kubectl describe, which leaves too much out")
             elif _TABLE.match(head):
-                raise Unreadable("is a table, which leaves too much out")
+                raise WrongForm("is a table, which leaves too much out")
             elif _FAILURE.match(head):
                 raise Unreadable(f"holds an error of kubectl's ({head.splitlines()[0][:120]})")
             else:
-                self._yaml(streams.lines(stream.rest(), LARGEST_YAML))
+                self._yaml(streams.lines(stream.rest(), LARGEST_YAML), skipped)
                 return
 
     def _json(self, stream: JsonStream) -> None:
@@ -87,7 +84,7 @@ class _File:
                 else:
                     unread[key] = stream.value()
                 if count > _MOST_FIELDS or sum(map(len, unread.values())) > 64 * MI:
-                    raise Unreadable("has an object larger than any that Kubernetes stores")
+                    raise PastLimit("has an object larger than any that Kubernetes stores")
             if document.fields.get("kind") != "Secret":
                 document.fields |= {key: _builtins(value) for key, value in unread.items()}
         document.finish()
@@ -100,34 +97,41 @@ class _File:
             else:
                 self.document.add(item)
 
-    def _yaml(self, lines: Iterator[str]) -> None:
+    def _yaml(self, lines: Iterator[str], number: int) -> None:
+        """`number` lines came before these."""
         held: list[str] = []
-        size = number = 0
+        size, versioned = 0, False
         items_at: int | None = None
+        dash = "- "
         for line in lines:
             number += 1
-            if line[:1] not in " ":
+            if items_at == len(held):
+                dash = line[: len(line) - len(line.lstrip(" "))] + "- "
+            if items_at is not None and line.startswith(dash):
+                if size > _YAML_BATCH and self._yaml_batch(held[items_at:], number - len(held) + items_at):
+                    del held[items_at:]
+                    size = 0
+                elif size > _YAML_BATCH:
+                    items_at = None
+            elif line[:1] not in " ":
                 if log := _LOG_START.match(line):
                     self._log(log[1], log[2], takewhile(lambda text: _LOG_END not in text, lines))
                     continue
-                if _BOUNDARY.fullmatch(line):
+                # Outputs that were appended to one file have no `---` between them.
+                if (boundary := _BOUNDARY.fullmatch(line)) or (versioned and line.startswith("apiVersion:")):
                     self._yaml_document(held, number - len(held))
-                    held, size, items_at = [], 0, None
-                    continue
-                if line.startswith("- ") and items_at is not None and size > _YAML_BATCH:
-                    if not self._yaml_batch(held[items_at:], number - len(held) + items_at):
-                        items_at = None
-                    else:
-                        del held[items_at:]
-                        size = 0
-                elif _NOISE.match(line):
+                    held, size, items_at, versioned = [], 0, None, False
+                if boundary or _NOISE.match(line):
                     line = ""
-                elif not line.startswith("- "):
+                else:
+                    versioned |= line.startswith("apiVersion:")
                     items_at = len(held) + 1 if line == "items:" else None
             held.append(line)
             size += len(line) + 1
             if size > LARGEST_YAML:
                 raise streams.too_large(LARGEST_YAML, "has a YAML document")
+            if len(held) > yaml_text.MOST_VALUES:
+                raise yaml_text.too_many_values()
         self._yaml_document(held, number + 1 - len(held))
 
     def _yaml_batch(self, lines: list[str], first_line: int) -> bool:
@@ -162,7 +166,7 @@ def _builtins(raw: bytes) -> object:
     try:
         return decoding.builtins(raw)
     except decoding.Malformed as error:
-        raise Unreadable(f"is not valid JSON: {error}") from None
+        raise WrongForm(f"is not valid JSON: {error}") from None
 
 
 def _drain(parts: Iterator[object]) -> None:

@@ -13,7 +13,7 @@ from kubectl_explain_sched.sources import decoding, driver_log, dumps, folders, 
 from kubectl_explain_sched.sources.contents import Contents
 from kubectl_explain_sched.sources.coverage import Coverage, newest_time
 from kubectl_explain_sched.sources.source import HistorySource, read_history
-from kubectl_explain_sched.sources.streams import Unreadable
+from kubectl_explain_sched.sources.streams import Unreadable, WrongForm
 
 DEMO = Path(__file__).with_name("demo.json.gz")
 _INSTEAD = "save the cluster with: kubectl get namespaces,nodes,pods,events -A -o json"
@@ -85,8 +85,8 @@ def _read(path: str | Path, contents: Contents) -> None:
         else:
             dumps.read(path, contents, folders.place_of(Path(path).absolute()))
     except Unreadable as error:
-        wrong_form = any(sign in str(error) for sign in ("cut short", "leaves too much", "not valid", "is empty"))
-        raise ExplainError(f"{streams.name_of(path)} {error}" + (f"; {_INSTEAD}" if wrong_form else "")) from None
+        advice = f"; {_INSTEAD}" if isinstance(error, WrongForm) else ""
+        raise ExplainError(f"{streams.name_of(path)} {error}{advice}") from None
     except RecursionError:
         raise ExplainError(f"{streams.name_of(path)} is nested deeper than any Kubernetes object") from None
 

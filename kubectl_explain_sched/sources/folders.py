@@ -10,7 +10,7 @@ from kubectl_explain_sched.model.reading import Gap
 from kubectl_explain_sched.sources import dumps
 from kubectl_explain_sched.sources.contents import Contents
 from kubectl_explain_sched.sources.lists import Place
-from kubectl_explain_sched.sources.streams import Unreadable
+from kubectl_explain_sched.sources.streams import PastLimit, Unreadable
 
 MOST_FILES = 1_000_000
 _SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
@@ -34,7 +34,7 @@ def read(folder: Path, contents: Contents) -> None:
             try:
                 dumps.read(path, contents, place)
             except Unreadable as error:
-                if isinstance(error, dumps.Damaged) or "limit" in str(error):
+                if error.held_objects or isinstance(error, PastLimit):
                     contents.gaps.append(Gap(str(path.relative_to(folder.absolute())), f"it {error}"))
 
 
@@ -56,7 +56,7 @@ def _files(folder: Path) -> list[Path]:
         folders[:] = [name for name in folders if not name.startswith(".") and name not in _SKIPPED]
         found += [path for name in names if not name.startswith(".") and (path := Path(parent, name)).is_file()]
         if len(found) > MOST_FILES:
-            raise Unreadable(f"has more than the limit of {MOST_FILES} files")
+            raise Unreadable(f"has more than the limit of {MOST_FILES:,} files")
     return sorted(found)
 
 

@@ -8,12 +8,14 @@ from typing import TypeVar
 import msgspec
 
 from kubectl_explain_sched.model.quantity import MI
-from kubectl_explain_sched.sources.streams import CHUNK, Truncated, Unreadable, too_large
+from kubectl_explain_sched.sources.streams import CHUNK, PastLimit, Truncated, Unreadable, WrongForm, too_large
 
 T = TypeVar("T")
 
 LARGEST_VALUE = 32 * MI
 """The API server stores no object over 1.5 MiB."""
+MOST_VALUES = 2_000_000
+"""In one object. Decoded, a value can take fifty times the room of its text."""
 
 _BLANK = re.compile(rb"(?:[ \t\r\n]++|" + codecs.BOM_UTF8 + rb")*+")
 _SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\w.+-]++(?=.)', re.DOTALL)
@@ -37,6 +39,12 @@ class JsonStream:
             if self._at + max(size, len(codecs.BOM_UTF8)) <= len(self._buffer) or not self._more():
                 return self._buffer[self._at : self._at + size]
 
+    def blank_lines(self) -> int:
+        """How many line ends the next `peek` passes over."""
+        self._more(1 if self._at == len(self._buffer) else 0)
+        blank = _BLANK.match(self._buffer, self._at)
+        return blank[0].count(b"\n") if blank else 0
+
     def until(self, mark: bytes) -> Iterator[bytes]:
         """Everything before `mark`, or before the end. The mark is dropped."""
         while (end := self._buffer.find(mark, self._at)) < 0:
@@ -57,11 +65,14 @@ class JsonStream:
         """The next value, undecoded."""
         nested = self.peek() in (b"{", b"[")
         while (end := self._end_of_nested() if nested else self._end_of_scalar()) is None:
-            if len(self._buffer) - self._at > LARGEST_VALUE:
+            held = len(self._buffer) - self._at
+            if held > LARGEST_VALUE:
                 raise too_large(LARGEST_VALUE, "has an object")
-            if not self._more(max(1, len(self._buffer) - self._at)):
+            if not self._more(max(1, min(held, LARGEST_VALUE - held))):
                 raise Truncated
         value, self._at = self._buffer[self._at : end], end
+        if nested and len(value) > MOST_VALUES and sum(map(value.count, (b",", b"[", b"{"))) > MOST_VALUES:
+            raise PastLimit(f"has an object with more than the limit of {MOST_VALUES:,} values")
         return value
 
     def keys(self) -> Iterator[str]:
@@ -109,7 +120,7 @@ class JsonStream:
         """
         self._more(CHUNK - (len(self._buffer) - self._at))
         opening = _OPENING.match(self._buffer, self._at)
-        if not opening or (cut := self._buffer.rfind(separator + opening[0], self._at)) < 0:
+        if not opening or (cut := self._buffer.rfind(separator + opening[0], self._at, self._at + 2 * CHUNK)) < 0:
             return []
         decode = decoder_for(b"{" + opening["type"].rstrip(b", \t\r\n") + b"}")
         try:
@@ -126,7 +137,7 @@ class JsonStream:
         try:
             _SKIP.decode(memoryview(self._buffer)[self._at :])
         except RecursionError:
-            raise Unreadable("is nested deeper than any Kubernetes object") from None
+            raise PastLimit("is nested deeper than any Kubernetes object") from None
         except msgspec.DecodeError as error:
             fault = _FAULT.match(str(error))
             if fault and fault[1] == "trailing characters":
@@ -156,7 +167,7 @@ class JsonStream:
     def _fault(self, what: str, ahead: int = 0) -> Unreadable:
         if not self.peek():
             return Truncated()
-        return Unreadable(f"is not valid JSON: {what} at byte {self._dropped + self._at + ahead}")
+        return WrongForm(f"is not valid JSON: {what} at byte {self._dropped + self._at + ahead}")
 
     def _more(self, wanted: int = 1) -> bool:
         """Read at least `wanted` more bytes, or all that is left. False if there were none."""

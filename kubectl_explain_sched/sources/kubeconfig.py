@@ -133,7 +133,7 @@ def choose(flags: Connection) -> Choice:
             raise ExplainError(f"the kubeconfig has no server for cluster {flags.cluster or context.cluster!r}")
         if not in_pod:
             raise ExplainError(_nothing_chosen(contexts))
-        server, user = in_pod.server, in_pod.user
+        server, user = in_pod.server, User() if flags.token else in_pod.user
     namespace = context.namespace or (in_pod.namespace if in_pod else "default")
     return Choice(_flagged_server(server, flags), _flagged_user(user, flags), namespace)
 
@@ -210,8 +210,8 @@ def _flagged_server(server: Server, flags: Connection) -> Server:
 
 
 def _flagged_user(user: User, flags: Connection) -> User:
-    if flags.token:
-        user = replace(user, token=flags.token, token_file="")
+    # As in kubectl, a tokenFile in the kubeconfig still comes before this.
+    user = replace(user, token=flags.token or user.token)
     user = replace(user, as_user=flags.as_user or user.as_user, as_groups=tuple(flags.as_groups) or user.as_groups)
     if not user.as_user and (user.as_groups or user.as_uid or user.as_user_extra):
         raise ExplainError("a group can be impersonated only with a user: add --as")

@@ -12,7 +12,7 @@ from kubectl_explain_sched.model.meta import KubeObject
 from kubectl_explain_sched.model.reading import Gap
 from kubectl_explain_sched.sources import decoding, snapshot
 from kubectl_explain_sched.sources.contents import Contents
-from kubectl_explain_sched.sources.streams import Unreadable
+from kubectl_explain_sched.sources.streams import PastLimit, Unreadable
 
 _EVENTS_GROUP = "events.k8s.io/"
 _EVENT_FIELDS = {
@@ -33,6 +33,7 @@ _SIGNS: tuple[tuple[Kind[Any], str, str], ...] = (
     (kinds.LIMIT_RANGE, "spec", "limits"),
 )
 _MOST_UNTYPED = 500_000
+_MOST_STRAYS = 10_000
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Document:
         self.is_list = False
         self._contents, self._place = contents, place
         self._untyped: list[bytes | dict[str, Any]] = []
+        self._strays = 0
         self._kinds: set[str] = set()
         self._pod_namespaces: set[str] = set()
 
@@ -76,7 +78,10 @@ class Document:
 
     def add(self, item: Any, *, last_chance: bool = False) -> None:
         """An item in JSON or in builtins. One of a kind that is not used, a Secret for one, is never decoded."""
-        if not (isinstance(item, dict) or (isinstance(item, bytes) and item.startswith(b"{"))):
+        if not _may_be_object(item):
+            self._strays += 1
+            if self._strays > _MOST_STRAYS:
+                raise Unreadable(f"has more than {_MOST_STRAYS:,} items that are not Kubernetes objects")
             return
         name, api_version = self._type(_type_of(item))
         if name.endswith("List"):
@@ -93,7 +98,7 @@ class Document:
             # Where keys are sorted, the list's own kind comes after its items.
             self._untyped.append(item)
         else:
-            raise Unreadable(f"has more than the limit of {_MOST_UNTYPED} items that name no kind")
+            raise PastLimit(f"has more than the limit of {_MOST_UNTYPED:,} items that name no kind")
 
     def finish(self) -> None:
         fields, contents = self.fields, self._contents
@@ -190,6 +195,12 @@ def read_builtins(value: Any, contents: Contents, place: Place, document: Docume
     for item in items if isinstance(items := fields.get("items"), list) else ():
         document.add(item)
     document.finish()
+
+
+def _may_be_object(item: Any) -> bool:
+    if isinstance(item, bytes):
+        return item.startswith(b"{") and (b'"metadata"' in item or b'"kind"' in item)
+    return isinstance(item, dict) and ("metadata" in item or "kind" in item)
 
 
 def _type_of(item: bytes | dict[str, Any]) -> _Type:

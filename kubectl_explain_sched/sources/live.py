@@ -20,7 +20,7 @@ from kubectl_explain_sched.sources import decoding, driver_log, streams
 from kubectl_explain_sched.sources.api import CONNECTIONS, Api, Refused, Unreachable, path_of
 from kubectl_explain_sched.sources.kubeconfig import Connection
 from kubectl_explain_sched.sources.listing import list_objects
-from kubectl_explain_sched.sources.source import HistorySource, is_custom, read_history
+from kubectl_explain_sched.sources.source import HistorySource, is_optional, read_history
 
 LOG_LINES = 200_000
 LOG_BYTES = 64 * MI
@@ -36,6 +36,14 @@ class _Result:
 
 class _Version(msgspec.Struct, rename="camel"):
     git_version: str
+
+
+class _Resource(msgspec.Struct):
+    name: str
+
+
+class _Discovery(msgspec.Struct):
+    resources: list[_Resource]
 
 
 class LiveSource:
@@ -160,13 +168,17 @@ class LiveSource:
         return Outcome(Seen.NONE, f"forbidden: needs {'get' if isinstance(need, One) else 'list'} on {need.resource}")
 
     def _serves(self, kind: Kind[Any]) -> bool:
-        if not is_custom(kind):
-            return True
-        try:
-            self._api.get(f"/apis/{kind.group}")
-        except (Refused, Unreachable) as error:
-            return not (isinstance(error, Refused) and error.status == 404)
-        return True
+        """By discovery, which every user may read. In doubt, it does."""
+        for version in kind.versions if is_optional(kind) else ():
+            try:
+                served = msgspec.json.decode(self._api.get(f"/apis/{kind.group}/{version}"), type=_Discovery)
+            except (Refused, Unreachable, ValueError, msgspec.MsgspecError) as error:
+                if isinstance(error, Refused) and error.status == 404:
+                    continue
+                return True
+            if any(resource.name == kind.plural for resource in served.resources):
+                return True
+        return not is_optional(kind)
 
 
 def _merge_list(reading: Reading, resource: str, objects: Sequence[KubeObject]) -> None:

@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct
@@ -86,7 +86,7 @@ def is_snapshot(fields: Mapping[str, Any]) -> bool:
 def restored(fields: Mapping[str, Any]) -> Reading:
     """The Reading that a snapshot's top-level fields describe, without its objects."""
     try:
-        header = decoding.convert(fields, _Header)
+        header = decoding.convert({**fields, "reads": _known(fields.get("reads"))}, _Header)
     except decoding.Malformed as error:
         raise Unreadable(f"is a damaged snapshot: {error}") from None
     return Reading(
@@ -100,6 +100,17 @@ def restored(fields: Mapping[str, Any]) -> Reading:
         history=dict(header.history),
         scheduler_config=header.scheduler_config,
     )
+
+
+def _known(reads: Any) -> Any:
+    """Without the kinds of read that a later release added."""
+    if not isinstance(reads, list):
+        return reads
+    tags = [need.__struct_config__.tag for need in get_args(Need)]
+    needs = (read.get("need") if isinstance(read, dict) else None for read in reads)
+    return [
+        read for read, need in zip(reads, needs, strict=True) if not isinstance(need, dict) or need.get("type") in tags
+    ]
 
 
 def _encoded(reading: Reading) -> Iterator[bytes]:

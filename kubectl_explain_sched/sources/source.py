@@ -9,7 +9,7 @@ from kubectl_explain_sched.model.kinds import Kind
 from kubectl_explain_sched.model.needs import Need
 from kubectl_explain_sched.model.reading import Outcome, Reading, Seen
 
-_BUILT_IN = {"", "apps", "batch", "policy", "node.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io"}
+_BUILT_IN = {"", "apps", "batch", "policy", "node.k8s.io", "scheduling.k8s.io", "storage.k8s.io"}
 
 
 class Source(Protocol):
@@ -32,6 +32,6 @@ def read_history(source: HistorySource | None, need: HistoryNeed, reading: Readi
     return outcome
 
 
-def is_custom(kind: Kind[Any]) -> bool:
-    """Whether a cluster has this kind only if someone installed it."""
-    return kind.group not in _BUILT_IN
+def is_optional(kind: Kind[Any]) -> bool:
+    """Whether a cluster has this kind only if someone installed it or turned it on."""
+    return kind.group not in _BUILT_IN or kind.versions != ("v1",)

@@ -28,10 +28,21 @@ _ARCHIVES = (b"PK\x03\x04", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"BZh91AY")
 class Unreadable(Exception):
     """What is wrong with some input, worded to follow its name: `is empty`."""
 
+    held_objects = False
+    """Whether what could not be read is known to have been Kubernetes objects."""
 
-class Truncated(Unreadable):
+
+class WrongForm(Unreadable):
+    """Saving it again in another way would help."""
+
+
+class Truncated(WrongForm):
     def __init__(self) -> None:
         super().__init__("is cut short")
+
+
+class PastLimit(Unreadable):
+    pass
 
 
 def name_of(path: str | Path) -> str:
@@ -55,7 +66,7 @@ def chunks(path: str | Path) -> Iterator[bytes]:
 
 def too_large(limit: int, what: str = "is") -> Unreadable:
     size = f"{limit // GI} GiB" if limit >= GI else f"{limit // MI} MiB"
-    return Unreadable(f"{what} larger than the limit of {size}")
+    return PastLimit(f"{what} larger than the limit of {size}")
 
 
 def joined(parts: Iterable[bytes], limit: int) -> bytes:
@@ -94,8 +105,8 @@ def gunzipped(parts: Iterable[bytes]) -> Iterator[bytes]:
                 raise Unreadable("is damaged: it does not unpack as gzip") from error
             rest = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             packed, unpacked, part = packed + len(part) - len(rest), unpacked + len(chunk), rest
-            if unpacked > 32 * MI + LARGEST_EXPANSION * packed:
-                raise Unreadable(f"unpacks to more than the limit of {LARGEST_EXPANSION} times its size")
+            if unpacked > 8 * MI + LARGEST_EXPANSION * packed:
+                raise PastLimit(f"unpacks to more than the limit of {LARGEST_EXPANSION} times its size")
             yield chunk
     if not inflater.eof:
         raise Truncated

@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from kubectl_explain_sched.model.quantity import MI
-from kubectl_explain_sched.sources.streams import Unreadable
+from kubectl_explain_sched.sources.streams import PastLimit, Unreadable, WrongForm
 
 DEEPEST = 128
-LARGEST_ALIAS_EXPANSION = 16 * MI
+LARGEST_ALIAS_EXPANSION = 8 * MI
+MOST_VALUES = 500_000
 _NODE_SIZE = 32
 
 _ANCHOR = re.compile(r"&(?<![^\s\[{,:]&)[\w-]")
@@ -18,8 +19,11 @@ def documents(text: str, first_line: int = 1) -> list[Any]:
     """The documents that are not empty. `first_line` is where the text starts in its file."""
     from ryaml import loads_all  # type: ignore[attr-defined]
 
-    if has_anchor(text) or text.count("[") + text.count("{") - text.count("{}") - text.count("[]") > 2000:
-        _check_limits(text)
+    if text.count("\n") > MOST_VALUES:
+        raise too_many_values()
+    brackets = text.count("[") + text.count("{") - text.count("{}") - text.count("[]")
+    if len(text) > MOST_VALUES or brackets > 2000 or has_anchor(text):
+        _check_limits(text, first_line)
     try:
         found = [document for document in loads_all(text) or () if document is not None]
     except ValueError as error:
@@ -29,7 +33,7 @@ def documents(text: str, first_line: int = 1) -> list[Any]:
             raise _too_repetitive() from None
         fault = _PLACE.sub(lambda place: f"line {int(place[1]) + first_line - 1}", str(error).partition("\n")[0])
         # The parser quotes values, which may be secret.
-        raise Unreadable(f"is not valid YAML: {re.sub('`[^`]*` ?', '', fault)[:200]}") from None
+        raise WrongForm(f"is not valid YAML: {re.sub('`[^`]*` ?', '', fault)[:200]}") from None
     return [_merged(document) for document in found] if "<<" in text else found
 
 
@@ -37,7 +41,7 @@ def has_anchor(text: str) -> bool:
     return bool(_ANCHOR.search(text))
 
 
-def _check_limits(text: str) -> None:
+def _check_limits(text: str, first_line: int) -> None:
     """Measure before anything is built: the parser copies what an alias names, and is slow on deep brackets."""
     import yaml
 
@@ -45,7 +49,9 @@ def _check_limits(text: str) -> None:
     opened: list[tuple[str | None, int]] = []
     size = copied = 0
     try:
-        for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+        for count, event in enumerate(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))):
+            if count > MOST_VALUES:
+                raise too_many_values()
             if isinstance(event, yaml.AliasEvent):
                 size, copied = size + sizes.get(event.anchor, 0), copied + sizes.get(event.anchor, 0)
             elif isinstance(event, yaml.ScalarEvent):
@@ -63,16 +69,26 @@ def _check_limits(text: str) -> None:
                 raise _too_deep()
             if copied > LARGEST_ALIAS_EXPANSION:
                 raise _too_repetitive()
-    except yaml.YAMLError:
-        return  # The parser proper stops at the same place, and words it.
+    except yaml.YAMLError as error:
+        fault = str(getattr(error, "problem", None) or getattr(error, "reason", ""))
+        if "depth" in fault:
+            raise _too_deep() from None
+        mark = getattr(error, "problem_mark", None)
+        raise WrongForm(
+            f"is not valid YAML: {fault}" + (f" at line {mark.line + first_line}" if mark else "")
+        ) from None
+
+
+def too_many_values() -> Unreadable:
+    return PastLimit(f"has a YAML document with more than the limit of {MOST_VALUES:,} values: use JSON")
 
 
 def _too_deep() -> Unreadable:
-    return Unreadable(f"is nested deeper than the limit of {DEEPEST} levels")
+    return PastLimit(f"is nested deeper than the limit of {DEEPEST} levels")
 
 
 def _too_repetitive() -> Unreadable:
-    return Unreadable(f"has YAML aliases that expand past the limit of {LARGEST_ALIAS_EXPANSION // MI} MiB")
+    return PastLimit(f"has YAML aliases that expand past the limit of {LARGEST_ALIAS_EXPANSION // MI} MiB")
 
 
 def _merged(value: Any) -> Any:
