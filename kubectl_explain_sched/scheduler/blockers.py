@@ -313,9 +313,13 @@ class DevicesElsewhere(Blocker):
 
 @dataclass(frozen=True)
 class NotNamed(Blocker):
-    """Nothing else blocks the node, but `plugin` has the scheduler try only nodes with these names."""
+    """Nothing else blocks the node, but `plugin` has the scheduler try only nodes with these names.
+
+    If one of them is `missing`, releases before 1.29.7 give up and try none at all.
+    """
 
     names: tuple[str, ...]
+    missing: str = ""
     plugin: str = field(default="NodeAffinity", kw_only=True)
 
     @property

@@ -45,6 +45,8 @@ _FILTERS: dict[str, type[Filter]] = {
         NodeDeclaredFeatures,
     )
 }
+_LATE = ("VolumeZone", "DynamicResources")
+"""The PreFilters that can refuse a pod after the last one that narrows."""
 
 
 class Filters:
@@ -71,6 +73,13 @@ class Filters:
         self.narrowing = {name: plugin.only for name, plugin in early.items() if plugin.only is not None}
         """The plugins that name the only nodes to try."""
         self.only = set.intersection(*self.narrowing.values()) if self.narrowing else None
+        self.emptied = self.only == set() and all(each.plugin in _LATE for each in self.rejections)
+        """Whether narrowing left no node before any plugin refused the pod."""
+        self.missing = ""
+        """A named node that does not exist, in a release that then fails the whole attempt."""
+        if self.only and cluster.nodes and not (self.rejections or cycle.release.unknown_named_node_is_skipped):
+            absent = (name for name in sorted(self.only) if name not in cluster.nodes)
+            self.missing = next((name for name in absent if cycle.knows_absent(kinds.NODE, name, "its node")), "")
 
         self._nominated: dict[str, dict[tuple[str, str], Pod]] = {}
         for other in cluster.pods_where("nominated", lambda pod: bool(pod.status.nominated_node_name) and pod.waiting):
@@ -98,7 +107,9 @@ class Filters:
         """Whether the scheduler looks at this node. It always looks at the node that the pod was promised."""
         if self.rejections:
             return False
-        return self.only is None or name in self.only or name == self.cycle.pod.status.nominated_node_name
+        if self.only is None or (self.only and name == self.cycle.pod.status.nominated_node_name):
+            return True
+        return name in self.only and not self.missing
 
     def fits(self, state: NodeState) -> bool:
         return self.tries(state.name) and self.passes(state)

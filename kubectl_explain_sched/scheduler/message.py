@@ -10,6 +10,10 @@ from kubectl_explain_sched.scheduler.preemption import Preemption
 
 NO_NODES = "no nodes available to schedule pods"
 
+_BROKEN = (
+    'running RemovePod on PreFilter plugin "PodTopologySpread": '
+    'reading "PreFilterPodTopologySpread" from cycleState: not found'
+)
 _HEAD = re.compile(r"0/([0-9]{1,9}) nodes are available:(.*)", re.DOTALL)
 _TAIL = re.compile(
     r"(?:^|\.) +(?=preemption: |no new claims to deallocate|still not schedulable|deallocation of |not found\Z)"
@@ -52,12 +56,16 @@ def parse(text: str) -> Verdict | None:
 def verdict(replay: Replay) -> Verdict | None:
     """None if a node fits, or if the scheduler would write no such message."""
     nodes, filters = len(replay.by_node), replay.filters
-    if _outside_the_queue(replay) or _unknown_named_node(replay):
+    if _outside_the_queue(replay) or filters.missing:
         return None
     if not nodes:
         return Verdict(0, {})
-    if rejection := _rejection(replay):
-        return Verdict(nodes, {}, rejection)
+    if filters.emptied:
+        names = " ".join(filters.narrowing)
+        plugins = f"plugin(s) [{names}] simultaneously" if len(filters.narrowing) > 1 else f"plugin {names}"
+        return Verdict(nodes, {}, f"node(s) didn't satisfy {plugins}")
+    if replay.pod_blockers:
+        return Verdict(nodes, {}, replay.pod_blockers[0].reason)
     if replay.feasible:
         return None
     tried = [name for name in replay.by_node if filters.tries(name)]
@@ -72,8 +80,8 @@ def verdict(replay: Replay) -> Verdict | None:
 
 def message(replay: Replay, preemption: Preemption) -> str | None:
     """All that the scheduler would write on the pod. None if a node fits, or if the pod never reaches its queue."""
-    if unknown := _unknown_named_node(replay):
-        return f'nodeinfo not found for node name "{unknown}"'
+    if replay.filters.missing and not replay.feasible:
+        return f'nodeinfo not found for node name "{replay.filters.missing}"'
     filtered = verdict(replay)
     if filtered is None:
         return None
@@ -83,28 +91,6 @@ def message(replay: Replay, preemption: Preemption) -> str | None:
 
 def _outside_the_queue(replay: Replay) -> bool:
     return any(isinstance(each, DeviceClaimUnusable) and not each.queued for each in replay.pod_blockers)
-
-
-def _unknown_named_node(replay: Replay) -> str | None:
-    if replay.cluster.release.unknown_named_node_is_skipped or replay.pod_blockers or not replay.by_node:
-        return None
-    return min((replay.filters.only or set()) - replay.by_node.keys(), default=None)
-
-
-def _rejection(replay: Replay) -> str:
-    """The first PreFilter to refuse the pod, or to leave no node to try, has the last word."""
-    filters = replay.filters
-    narrowed: dict[str, set[str]] = {}
-    for plugin in filters.cycle.profile.pre_filter:
-        for blocker in replay.pod_blockers:
-            if blocker.plugin == plugin:
-                return blocker.reason
-        if plugin in filters.narrowing:
-            narrowed[plugin] = filters.narrowing[plugin]
-            if not set.intersection(*narrowed.values()):
-                several = f"plugin(s) [{' '.join(narrowed)}] simultaneously"
-                return "node(s) didn't satisfy " + (several if len(narrowed) > 1 else f"plugin {plugin}")
-    return ""
 
 
 def _tail(replay: Replay, preemption: Preemption) -> str:
@@ -127,9 +113,18 @@ def _tail(replay: Replay, preemption: Preemption) -> str:
             parts.append("preemption: not eligible due to a terminating pod on the nominated node.")
         case "disabled":
             pass
+        case None if _preemption_breaks(replay):
+            parts.append(f"preemption: {_BROKEN}")
         case _:
             parts.append(f"preemption: {Verdict(len(replay.by_node), preemption.reasons)}")
     return ", ".join(parts)
+
+
+def _preemption_breaks(replay: Replay) -> bool:
+    """The oldest releases look for victims even when narrowing left no node, and the later plugins never prepared."""
+    if replay.cluster.release.preemption_skips_unnamed_nodes or not replay.filters.emptied:
+        return False
+    return any(state.lowest_priority < replay.pod.priority for state in replay.cluster.nodes.values())
 
 
 def _deallocation(replay: Replay) -> list[str]:

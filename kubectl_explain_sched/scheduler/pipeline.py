@@ -42,8 +42,8 @@ def replay(pod: Pod, cluster: Cluster) -> Replay:
     if filters.only is not None and not filters.rejections:
         for name, blockers in by_node.items():
             if not blockers and not filters.tries(name):
-                plugin = next(plugin for plugin, only in filters.narrowing.items() if name not in only)
-                blockers.append(NotNamed(tuple(sorted(filters.narrowing[plugin])), plugin=plugin))
+                plugin, names = min(filters.narrowing.items(), key=lambda item: name in item[1])
+                blockers.append(NotNamed(tuple(sorted(names)), filters.missing, plugin=plugin))
     feasible = [name for name, blockers in by_node.items() if not blockers and not filters.rejections]
     cycle = filters.cycle
     return Replay(

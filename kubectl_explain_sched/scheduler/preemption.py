@@ -74,6 +74,8 @@ def preempt(replay: Replay) -> Preemption:
             no_victims.append(name)
         elif remaining:
             still_blocked[name] = remaining
+        elif filters.emptied or filters.missing:
+            unresolvable.append(name)
         else:
             possible.append(name)
     reasons = Counter(each.reason for blockers in still_blocked.values() for each in filters.reported(blockers))
@@ -114,7 +116,7 @@ def lowest_helpful_class(replay: Replay) -> PriorityClass | None:
 
 def _worth_trying(replay: Replay, name: str) -> bool:
     filters = replay.filters
-    if replay.pod_blockers or filters.only == set():
+    if replay.pod_blockers and not filters.emptied:
         return False
     if not filters.tries(name):
         return not replay.cluster.release.preemption_skips_unnamed_nodes
