@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Gap, Seen
+from kubectl_explain_sched.spark.application import Application
 
 Confidence = Literal["certain", "likely", "possible"]
 
@@ -121,6 +122,8 @@ class Diagnosis:
     """`namespace/name` of the pods it holds for that have been deleted."""
     owner: str | None = None
     """`deployment/web`, `spark/nightly`."""
+    application: Application | None = None
+    """The Spark application that it is about."""
     subject: Pod | None = None
     """The pod that was judged: the first of `pods`, or one derived from a template, before admission."""
     wanted: int = 0

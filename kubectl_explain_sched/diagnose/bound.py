@@ -1,0 +1,93 @@
+"""A pod that has a node and has not died: it is starting, or it runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kubectl_explain_sched.admission.owners import owner_name
+from kubectl_explain_sched.diagnose import terminated
+from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Fact, Stage
+from kubectl_explain_sched.diagnose.pending.choice import choice, wishes_note
+from kubectl_explain_sched.diagnose.pending.nearest import aim_of
+from kubectl_explain_sched.diagnose.pending.request_parts import request_fact
+from kubectl_explain_sched.diagnose.pending.titles import title
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.needs import Need
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.words import counted, lasting, listed
+from kubectl_explain_sched.scheduler import needs as scheduler
+from kubectl_explain_sched.scheduler.pipeline import Replay, replay
+from kubectl_explain_sched.scheduler.scoring import Ranking, rank
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranked(Diagnosis):
+    """A running pod, replayed as if it were placed now."""
+
+    replay: Replay
+    ranking: Ranking
+
+
+def diagnose_starting(pods: Sequence[Pod], cause: Cause, cluster: Cluster) -> Diagnosis:
+    """`cause` is that of the first pod."""
+    pod = pods[0]
+    waited = lasting(pod.status.start_time or pod.created, cluster.now)
+    who = f"{pod.ref} and {len(pods) - 1} more have" if len(pods) > 1 else f"{pod.ref} has"
+    bypassed = cause.code in (Code.NODE_MISSING, Code.KUBELET_REJECTED)
+    words = "no obstacle is recorded" if cause.code is Code.UNDETERMINED else title([cause])
+    nodes = listed(dict.fromkeys(each.spec.node_name for each in pods))
+    return Diagnosis(
+        stage=Stage.STARTING,
+        headline=f"{who} {'' if bypassed else 'a node, but '}not started{waited}: {words}.",
+        causes=(cause,),
+        pods=tuple(pods),
+        owner=owner_name(pod, cluster),
+        subject=pod,
+        facts=(Fact("Node", nodes if bypassed else f"{nodes}; scheduling succeeded"),),
+    )
+
+
+def running_needs(pod: Pod, cluster: Cluster) -> Iterator[Need]:
+    yield from terminated.running_needs(pod, cluster)
+    if not terminated.bad_death(pod, cluster):
+        yield from scheduler.needs(pod, cluster)
+
+
+def diagnose_running(pods: Sequence[Pod], cluster: Cluster) -> Diagnosis:
+    """A pod that has died before is told why. One that has not is told how its node would rank today."""
+    pod, node = pods[0], pods[0].spec.node_name
+    causes, facts = terminated.running(pod, cluster)
+    ready = pod.status.condition("Ready")
+    state = ", but is not ready" if ready and ready.status == "False" else ""
+    restarts = sum(status.restart_count for status in pod.status.container_statuses)
+    state += f", after {counted(restarts, 'restart')}" if restarts else ""
+    state += f" ({causes[0].code})" if causes else ""
+    who = f"{pod.ref} and {len(pods) - 1} more are running" if len(pods) > 1 else f"{pod.ref} is running on {node}"
+    plain = Diagnosis(
+        stage=Stage.RUNNING,
+        headline=f"{who}{state}.",
+        causes=tuple(causes),
+        pods=tuple(pods),
+        owner=owner_name(pod, cluster),
+        subject=pod,
+        facts=(request_fact(pod, cluster.release), *facts),
+    )
+    if causes or len(pods) > 1 or not cluster.nodes:
+        return plain
+    result = replay(pod, cluster.changed(remove=[pod]))
+    ranking = rank(result)
+    notes = (*_standing(node, result, ranking), "That is today's cluster, not the one in which it was placed.")
+    gaps = (*result.gaps, *ranking.gaps)
+    return Ranked(**vars(plain) | {"notes": notes, "gaps": gaps}, replay=result, ranking=ranking)
+
+
+def _standing(node: str, result: Replay, ranking: Ranking) -> Iterator[str]:
+    fits = f"If it were placed now, it would fit on {len(result.feasible)} of {counted(len(result.by_node), 'node')}."
+    yield f"{fits} {choice(ranking)}" if result.feasible else fits
+    own = next((score for score in ranking.nodes if score.node == node), None)
+    if own and node not in ranking.tied:
+        ahead = sum(score.total > own.total for score in ranking.nodes)
+        yield f"{counted(ahead, 'node')} would rank above its own, {node}, which scores {own.total}."
+    for miss in aim_of(result, result.cluster, only=node).misses:
+        yield f"Its own node, {node}, would now refuse it: {miss.detail}."
+    if own:
+        yield from wishes_note(result, node)

@@ -1,0 +1,69 @@
+"""Why not this node?"""
+
+from dataclasses import replace
+
+from kubectl_explain_sched.diagnose.bound import Ranked
+from kubectl_explain_sched.diagnose.finding import Diagnosis, Fact, Stage
+from kubectl_explain_sched.diagnose.pending.causes import Refusal
+from kubectl_explain_sched.diagnose.pending.choice import wishes_note
+from kubectl_explain_sched.diagnose.pending.nearest import aim_of
+from kubectl_explain_sched.diagnose.pending.wording import detail
+from kubectl_explain_sched.diagnose.unbound import Unbound
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.errors import ExplainError
+from kubectl_explain_sched.model.words import counted, listed, near_names
+
+
+def check_node(node: str, cluster: Cluster) -> None:
+    if node in cluster.nodes:
+        return
+    if not cluster.seen(kinds.NODE):
+        raise ExplainError(f"--node {node}: nodes could not be read; leave it out for what can be told without them")
+    near = near_names(node, cluster.nodes, likeness=0.6)
+    raise ExplainError(f"node {node} not found" + (f"; did you mean {listed(near, joiner='or')}?" if near else ""))
+
+
+def about_node(diagnosis: Diagnosis, node: str) -> Diagnosis:
+    """The answer for that node leads, and the answer for the cluster follows it."""
+    if not isinstance(diagnosis, Unbound | Ranked):
+        return replace(
+            diagnosis, notes=(f"No node is being chosen for it, so {node} was not judged.", *diagnosis.notes)
+        )
+    result = diagnosis.replay
+    aim = aim_of(result, result.cluster, only=node)
+    if not aim.misses:
+        return _fits(diagnosis, node)
+    miss = aim.misses[0]
+    rows = {tag.label: detail(blocker, miss.state) for tag, blocker in zip(miss.tags, miss.blockers, strict=True)}
+    answer = replace(
+        diagnosis,
+        headline=f"{result.pod.ref} does not fit on {node}: {listed(rows, 4)}.",
+        facts=(*diagnosis.facts, *(Fact("" if row else node, text) for row, text in enumerate(rows.values()))),
+        notes=(diagnosis.headline, *diagnosis.notes),
+    )
+    if not isinstance(answer, Unbound):
+        return answer
+    if answer.stage is Stage.UNSCHEDULABLE and not result.feasible:
+        answer = replace(answer, causes=tuple(Refusal(result.pod, result.cluster, aim, answer.wanted, bool).causes()))
+    return replace(answer, aim=aim)
+
+
+def _fits(diagnosis: Unbound | Ranked, node: str) -> Diagnosis:
+    ranking, result = diagnosis.ranking, diagnosis.replay
+    own, first = next(score for score in ranking.nodes if score.node == node), ranking.nodes[0]
+    if node in ranking.tied:
+        standing = (
+            "ranks first"
+            if len(ranking.tied) == 1
+            else f"ties for first with {counted(len(ranking.tied) - 1, 'other')}"
+        )
+    else:
+        leads = listed(f"{plugin} {lead:+}" for plugin, lead in first.lead_over(own).items())
+        standing = f"{first.node} scores {first.total - own.total} more ({leads})"
+    verb = "may fit" if result.undetermined else "fits"
+    if diagnosis.causes and diagnosis.stage is not Stage.RUNNING:
+        return replace(diagnosis, notes=(f"By the replay it {verb} on {node}.", *diagnosis.notes))
+    headline = f"{result.pod.ref} {verb} on {node}{', which' if node in ranking.tied else ', but'} {standing}."
+    notes = dict.fromkeys((*wishes_note(result, node), diagnosis.headline, *diagnosis.notes))
+    return replace(diagnosis, headline=headline, notes=tuple(notes))

@@ -1,0 +1,1 @@
+"""A pod without a node: from the replay's blockers to causes in words."""

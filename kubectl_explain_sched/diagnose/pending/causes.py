@@ -1,0 +1,178 @@
+"""The causes behind a replay in which no node fits, nearest miss first."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from kubectl_explain_sched.capacity.taints import signals_trouble
+from kubectl_explain_sched.diagnose.finding import Cause, Code, confidence_in
+from kubectl_explain_sched.diagnose.pending.nearest import Aim, Miss
+from kubectl_explain_sched.diagnose.pending.selection import Provided, selection_cause
+from kubectl_explain_sched.diagnose.pending.shortage import shortage
+from kubectl_explain_sched.diagnose.pending.wording import detail, domain_counts, domain_name, port_name, selected, tag
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.requests import pod_requests
+from kubectl_explain_sched.model.words import ago, counted, listed, near_names
+from kubectl_explain_sched.scheduler import blockers as b
+
+B = TypeVar("B", bound=b.Blocker)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A pod, and the nodes that refuse it."""
+
+    pod: Pod
+    cluster: Cluster
+    aim: Aim
+    waiting: int
+    """How many pods like it wait."""
+    provided: Provided
+
+    def causes(self) -> list[Cause]:
+        meant, other_side = self.aim.meant, self.aim.other_side[:1]
+        codes = dict.fromkeys(code for miss in meant for code in miss.codes)
+        causes = [self._cause(code, [miss for miss in meant if code in miss.codes]) for code in codes]
+        for miss in other_side:
+            causes[0] = replace(causes[0], summary=f"{causes[0].summary} {self._conflict(miss)}")
+            for code in (code for code in miss.codes if code not in codes):
+                causes.append(self._cause(code, [other for other in self.aim.other_side if code in other.codes]))
+        # One node that frees up is enough, so the blockers on the other nodes need not clear.
+        lasting = {Code.INSUFFICIENT_RESOURCES} if any(cause.code is Code.TOO_LARGE for cause in causes) else set()
+        if any(lasting.isdisjoint(miss.codes) and all(map(_may_clear, miss.blockers)) for miss in meant):
+            return [replace(cause, may_clear=True) for cause in causes]
+        return causes
+
+    def _conflict(self, miss: Miss) -> str:
+        others = self.aim.other_side
+        there = f"{miss.name} is" if len(others) == 1 else f"{len(others)} other nodes are"
+        return f"{there} free of that but blocked otherwise ({miss.name}: {miss.detail}). No node satisfies both."
+
+    def _where(self, misses: Sequence[Miss]) -> str:
+        count, meant = len(misses), self.aim.meant
+        if count == 1:
+            return misses[0].name
+        if count == len(self.cluster.nodes):
+            return "both nodes" if count == 2 else f"all {count} nodes"
+        if count == len(meant) and misses[0] is meant[0]:
+            return f"all {count} nodes that it is meant for"
+        return f"{count} nodes"
+
+    def _cause(self, code: Code, misses: Sequence[Miss]) -> Cause:
+        where, nearest = self._where(misses), misses[0]
+        blocker = nearest.having(code)[0]
+        if code is Code.INSUFFICIENT_RESOURCES:
+            return shortage(misses, self.aim, pod_requests(self.pod, self.cluster.release), self.waiting)
+        if code is Code.NODE_AFFINITY:
+            return selection_cause(misses, self.cluster, where, self.provided)
+        if code in (Code.VOLUME, Code.DEVICE):
+            return blocker_cause(blocker, self.cluster, where, nearest)
+        return Cause(code, self._summary(code, blocker, misses, where), may_clear=_may_clear(blocker))
+
+    def _summary(self, code: Code, blocker: b.Blocker, misses: Sequence[Miss], where: str) -> str:
+        nearest = misses[0]
+        match blocker:
+            case _ if code is Code.CORDONED:
+                return f"{listed(miss.name for miss in misses)} {'is' if len(misses) == 1 else 'are'} cordoned."
+            case b.UntoleratedTaint():
+                found = (each for each in _all(misses, b.UntoleratedTaint) if tag(each).code is code)
+                taints = dict.fromkeys(str(each.taint) for each in found)
+                return f"It does not tolerate the {'taint' if len(taints) == 1 else 'taints'} {listed(taints)}, on {where}."
+            case b.Shortfall():
+                return f"No pod slot is free on {where}: on {nearest.name}, {detail(blocker, nearest.state)}."
+            case b.PortTaken():
+                ports = dict.fromkeys(port_name(each.port) for each in _all(misses, b.PortTaken))
+                return (
+                    f"Host port {listed(ports, joiner='or')} is taken on {where}, by {_culprits(misses, b.PortTaken)}."
+                )
+            case b.PodAntiAffinity(_, term):
+                return (
+                    f"Its anti-affinity allows no pod with {selected(term)} in the same {domain_name(term.topology_key)}. "
+                    f"That rules out {where}, because of {_culprits(misses, b.PodAntiAffinity)}."
+                )
+            case b.Repelled(_, term):
+                return (
+                    f"The anti-affinity of {_culprits(misses, b.Repelled)} allows no pod with {selected(term)} "
+                    f"in the same {domain_name(term.topology_key)}. That rules out {where}."
+                )
+            case b.PodAffinityUnmet(term, domain, matching) if domain is not None:
+                found_pods = (
+                    f"{counted(matching, 'such pod')} elsewhere, but none beside {where}" if matching else "none"
+                )
+                return (
+                    f"Its affinity needs a pod with {selected(term)} in the same {domain_name(term.topology_key)}. "
+                    f"There {'are' if matching > 1 else 'is'} {found_pods}."
+                )
+            case b.Skew(constraint):
+                return (
+                    f"Spreading by {domain_name(constraint.topology_key)} rules out {where}: the skew would be "
+                    f"{blocker.skew}, over maxSkew {constraint.max_skew} ({domain_counts(blocker)}).{self._unusable(blocker)}"
+                )
+        return f"It is ruled out on {where}; {nearest.name} has {detail(blocker, nearest.state)}."
+
+    def _unusable(self, skew: b.Skew) -> str:
+        """A domain that the pod cannot enter stays empty, and holds the minimum down for ever."""
+        key = skew.constraint.topology_key
+        for domain in skew.emptiest[:1]:
+            there = [miss for miss in self.aim.misses if miss.state.labels.get(key) == domain]
+            if there and all({Code.TAINT, Code.CORDONED} & set(miss.codes) for miss in there):
+                policy = skew.constraint.node_taints_policy
+                return (
+                    f" Skew is measured against {domain}, where the pod can use no node ({there[0].name}: {there[0].detail})"
+                    + ("; nodeTaintsPolicy: Honor leaves tainted nodes out." if policy != "Honor" else ".")
+                )
+        return ""
+
+
+def blocker_cause(blocker: b.Blocker, cluster: Cluster, where: str = "", miss: Miss | None = None) -> Cause:
+    """A cause that is one blocker's own words. Without `miss`, the blocker refuses the pod as a whole."""
+    text = detail(blocker, miss.state if miss else None)
+    whole_pod = isinstance(blocker, b.ClaimUnusable | b.ClaimUnbound | b.ClaimInUse | b.DeviceClaimUnusable)
+    summary = f"Its {text}." if whole_pod or not miss else f"It is ruled out on {where}: on {miss.name}, {text}."
+    if miss and where == miss.name and not whole_pod:
+        summary = f"On {where}, {text}."
+    cause = Cause(tag(blocker).code, summary, may_clear=_may_clear(blocker))
+    match blocker:
+        case b.ClaimUnbound(_, "class-missing", name):
+            known = [each.name for each in cluster.all(kinds.STORAGE_CLASS)]
+            near = near_names(name, known, likeness=0.6)
+            hint = f"The nearest that does is {near[0]}." if near else f"There are {listed(known, 5) or 'none'}."
+            confidence = confidence_in(cluster.absence(kinds.STORAGE_CLASS, name))
+            return replace(cause, summary=f"{summary} {hint}", confidence=confidence)
+        case b.ClaimUnbound(claim):
+            return replace(cause, evidence=tuple(claim_evidence(claim.name, claim.namespace, cluster)))
+    return cause
+
+
+def claim_evidence(name: str, namespace: str, cluster: Cluster) -> Iterator[str]:
+    """The last thing that the provisioner or the volume controller said about a claim."""
+    for event in cluster.events(kinds.CLAIM.name, name, namespace)[-1:]:
+        yield f"{event.reason}{ago(event.time, cluster.now)}: {event.message}"
+
+
+def _all(misses: Sequence[Miss], kind: type[B]) -> Iterator[B]:
+    return (blocker for miss in misses for blocker in miss.blockers if isinstance(blocker, kind))
+
+
+def _culprits(misses: Sequence[Miss], kind: type[b.ByPods]) -> str:
+    return listed(dict.fromkeys(ref for blocker in _all(misses, kind) for ref in blocker.culprits))
+
+
+def _may_clear(blocker: b.Blocker) -> bool:
+    """Room frees up as pods come and go. A rule about certain pods clears only if those pods are going to end."""
+    match blocker:
+        case b.ByPods(pods):
+            return all(pod.terminating or pod.spec.restart_policy != "Always" for pod in pods)
+        case b.Shortfall():
+            return blocker.requested <= blocker.allocatable
+        case b.UntoleratedTaint():
+            return signals_trouble(blocker.taint) and tag(blocker).code is Code.TAINT
+        case b.ClaimUnbound(_, why):
+            return why in ("immediate", "pre-bound")
+        case b.ClaimUnusable(_, why) | b.DeviceClaimUnusable(_, why):
+            return why == "not-created"
+    return isinstance(blocker, b.VolumeLimit)

@@ -1,0 +1,37 @@
+"""A pod that no scheduler has tried: it is gated, or its scheduler is not there."""
+
+from kubectl_explain_sched.diagnose import queues
+from kubectl_explain_sched.diagnose.finding import Cause, Code
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.pod import DEFAULT_SCHEDULER, Pod
+from kubectl_explain_sched.model.words import listed, near_names
+from kubectl_explain_sched.scheduler.profiles import is_known
+
+
+def gated(pod: Pod) -> Cause | None:
+    if not (gates := [gate.name for gate in pod.spec.scheduling_gates]):
+        return None
+    summary = (
+        f"The scheduler ignores it until whoever set the scheduling {'gate' if len(gates) == 1 else 'gates'} "
+        f"{listed(gates)} lifts {'it' if len(gates) == 1 else 'them'}."
+    )
+    return Cause(Code.SCHEDULING_GATED, summary, may_clear=True)
+
+
+def without_scheduler(pod: Pod, cluster: Cluster) -> Cause | None:
+    """For a pod that exists, and of which no scheduler has recorded anything."""
+    name = pod.spec.scheduler_name
+    if is_known(name, cluster) or queues.has_seen(pod, cluster):
+        return None
+    at_work = cluster.actual.memo(
+        "schedulers at work",
+        lambda: {each.spec.scheduler_name for each in cluster.actual.all(kinds.POD) if each.placed},
+    )
+    summary = f"Its schedulerName is {name}, and nothing has tried to schedule it."
+    if name in at_work:
+        summary += " That scheduler has placed other pods, so it is down, slow, or holding this one without a word."
+        return Cause(Code.NO_SCHEDULER, summary, "possible", may_clear=True)
+    near = near_names(name, at_work | {DEFAULT_SCHEDULER})
+    summary += " No running pod was placed by it, so it is not running."
+    return Cause(Code.NO_SCHEDULER, summary + (f" The nearest name in use is {near[0]}." if near else ""), "likely")

@@ -1,0 +1,40 @@
+"""What can be told to a user who cannot read nodes."""
+
+from collections.abc import Iterator
+
+from kubectl_explain_sched import admission
+from kubectl_explain_sched.diagnose.finding import Fact
+from kubectl_explain_sched.diagnose.pending.recorded import Recorded
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.quantity import show, show_all
+from kubectl_explain_sched.model.requests import pod_requests
+from kubectl_explain_sched.model.words import counted, lasting
+
+
+def limited_facts(pod: Pod, cluster: Cluster) -> Iterator[Fact]:
+    if rules := _node_rules(pod):
+        yield Fact("Nodes", f"must have {rules}")
+    for room in admission.headroom(pod, cluster)[:1]:
+        if room.hard:
+            used = f"{room.resource} {show(room.resource, room.used)} of {show(room.resource, room.hard)} used"
+            yield Fact("Quota", f"{room.quota.name}: {used}. It has admitted this pod, so it is not the cause.")
+
+
+def request_for_help(pod: Pod, waiting: int, recorded: Recorded | None, cluster: Cluster) -> tuple[str, str]:
+    """A paragraph that whoever runs the cluster can act on without asking anything back."""
+    requests = show_all(pod_requests(pod, cluster.release), up=True) or "nothing"
+    others = f", with {counted(waiting - 1, 'more pod')} like it" if waiting > 1 else ""
+    rules = f" on a node with {rules}" if (rules := _node_rules(pod)) else ""
+    said = f"The scheduler says: {recorded.verdict or recorded.message}" if recorded else "No scheduler has said why."
+    return (
+        "Nodes could not be read, so the culprit cannot be named. To send to whoever runs the cluster:",
+        f'"Pod {pod.ref} has been Pending{lasting(pod.created, cluster.now)}{others}. It requests {requests}{rules}. '
+        f"{said} I cannot read nodes. Could you run this, and tell me what it says? "
+        f'kubectl explain-scheduling -n {pod.namespace} {pod.name}"',
+    )
+
+
+def _node_rules(pod: Pod) -> str:
+    selector = ",".join(f"{key}={value}" for key, value in pod.spec.node_selector.items())
+    return " and ".join(filter(None, (selector, str(pod.spec.affinity.node_affinity.required or ""))))

@@ -1,0 +1,64 @@
+"""Why no node matches a pod's nodeSelector or node affinity, and what it may have meant."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from kubectl_explain_sched.diagnose.finding import Cause, Code
+from kubectl_explain_sched.diagnose.pending.nearest import Miss
+from kubectl_explain_sched.diagnose.pending.wording import detail
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.selectors import Requirement
+from kubectl_explain_sched.model.words import counted, listed, near_names
+from kubectl_explain_sched.scheduler import blockers as b
+
+Provided = Callable[[Requirement], bool]
+"""Whether an autoscaler could bring a node that meets a requirement."""
+
+
+def selection_cause(misses: Sequence[Miss], cluster: Cluster, where: str, provided: Provided) -> Cause:
+    nearest = min(misses, key=lambda miss: len(_unmet(miss)))
+    blocker = nearest.having(Code.NODE_AFFINITY)[0]
+    requirements = _unmet(nearest)
+    if not requirements:
+        return Cause(Code.NODE_AFFINITY, f"It is ruled out on {where}: {detail(blocker, nearest.state)}.")
+    rule = {b.SelectorUnmet: "Its nodeSelector", b.NodeAffinityUnmet: "Its node affinity"}.get(
+        type(blocker), "The scheduler's added affinity"
+    )
+    for requirement in requirements:
+        if not any(_meets(requirement, state.name, state.labels) for state in cluster.nodes.values()):
+            hint = "" if provided(requirement) else _hint(requirement, cluster)
+            return Cause(Code.NODE_AFFINITY, f"{rule} needs {requirement}, which no node has.{hint}")
+    summary = f"{rule} rules out {where}; on {nearest.name} it {detail(blocker, nearest.state)}."
+    if len(misses) == len(cluster.nodes):
+        summary += " Some node meets each requirement, but none meets them together."
+    return Cause(Code.NODE_AFFINITY, summary)
+
+
+def _unmet(miss: Miss) -> list[Requirement]:
+    """What the node fails of the selector, and of the affinity term that it comes closest to."""
+    unmet: list[b.Unmet] = []
+    for blocker in miss.blockers:
+        if isinstance(blocker, b.SelectorUnmet):
+            unmet += blocker.unmet
+        elif isinstance(blocker, b.NodeAffinityUnmet | b.EnforcedAffinityUnmet):
+            unmet += min(filter(None, blocker.terms), key=len, default=())
+    return [each.requirement for each in unmet]
+
+
+def _meets(requirement: Requirement, name: str, labels: dict[str, str]) -> bool:
+    return requirement.matches({"metadata.name": name} if requirement.key == "metadata.name" else labels)
+
+
+def _hint(requirement: Requirement, cluster: Cluster) -> str:
+    key, states = requirement.key, cluster.nodes.values()
+    values = Counter(state.labels[key] for state in states if key in state.labels)
+    if key == "metadata.name":
+        values = Counter(cluster.nodes.keys())
+    if not values:
+        near = near_names(key, {label for state in states for label in state.labels}, likeness=0.8)
+        return f" The nearest label that exists is {near[0]}." if near else f" No node has the label {key} at all."
+    if requirement.operator == "In":
+        for value in requirement.values:
+            if near := near_names(value, values):
+                return f" The nearest that exists is {key}={near[0]}, on {counted(values[near[0]], 'node')}."
+    return f" Nodes have {listed(f'{key}={value} ({count})' for value, count in values.most_common())}."

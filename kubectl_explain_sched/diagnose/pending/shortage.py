@@ -1,0 +1,96 @@
+"""Too little cpu, memory or another resource: is the pod too large, the room scattered, or the cluster full?"""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
+from kubectl_explain_sched.capacity.slots import demand, emptied, free_on, room, slots_on
+from kubectl_explain_sched.diagnose.finding import Cause, Code
+from kubectl_explain_sched.diagnose.pending.nearest import Aim, Miss
+from kubectl_explain_sched.model.node_state import NodeState
+from kubectl_explain_sched.model.quantity import Amounts, in_display_order, show
+from kubectl_explain_sched.model.words import counted, listed, near_names
+from kubectl_explain_sched.scheduler.blockers import Shortfall
+
+_RESOURCE_CODES = {Code.INSUFFICIENT_RESOURCES, Code.TOO_MANY_PODS}
+
+
+def shortage(short: Sequence[Miss], aim: Aim, requests: Amounts, waiting: int) -> Cause:
+    """`short` are nodes that lack resources, nearest first; `waiting` counts the pods like this one."""
+    only_short = [miss for miss in aim.misses if _RESOURCE_CODES.issuperset(miss.codes)]
+    misses = only_short if any(_RESOURCE_CODES.issuperset(miss.codes) for miss in short) else short
+    states = [_with_nominated(miss) for miss in misses]
+    wanted = demand(requests)
+    whose = _whose(misses, aim)
+    bare = [emptied(state) for state in states]
+    if not any(slots_on(state, wanted) for state in bare):
+        return _too_large(bare, wanted, whose)
+
+    lacking = _lacking(misses)
+    pooled = room(states, requests)
+    needs = f"It needs {_amounts(wanted, lacking, up=True)} on one node."
+    free = f"{whose} {'has' if len(states) == 1 else 'have'} {_amounts(pooled.free, lacking)} free"
+    if len(states) == 1:
+        spread = "."
+    elif len(lacking) == 1:
+        spread = f" in all, but at most {show(lacking[0], pooled.largest_free[lacking[0]])} each."
+    else:
+        # The largest free amounts may be on different nodes, so each is quoted with its own node.
+        best = dict.fromkeys(max(states, key=lambda state: state.free(resource)) for resource in lacking)
+        examples = "; ".join(f"{state.name} has {_amounts(_free(state, lacking), lacking)}" for state in best)
+        spread = f" in all, but no node has enough of each: {examples}."
+    counts = f"Pooled, that room would hold {counted(pooled.pooled_slots, 'such pod')}; {waiting} {'waits' if waiting == 1 else 'wait'}."
+    code = Code.FRAGMENTATION if 2 * pooled.pooled_slots >= waiting else Code.INSUFFICIENT_CAPACITY
+    return Cause(code, f"{needs} {free[0].upper()}{free[1:]}{spread} {counts}", may_clear=True)
+
+
+def _with_nominated(miss: Miss) -> NodeState:
+    shortfall = next(blocker for blocker in miss.blockers if isinstance(blocker, Shortfall))
+    return reduce(NodeState.with_pod, shortfall.nominated, miss.state)
+
+
+def _whose(misses: Sequence[Miss], aim: Aim) -> str:
+    if len(misses) == 1:
+        return f"node {misses[0].name}"
+    if len(misses) == len(aim.misses):
+        return f"the {len(misses)} nodes"
+    return f"its {len(misses)} nodes"
+
+
+def _lacking(misses: Sequence[Miss]) -> list[str]:
+    """A resource that every node lacks is the whole story. Otherwise, all that any node lacks."""
+    each = [{blocker.resource for blocker in miss.blockers if isinstance(blocker, Shortfall)} for miss in misses]
+    return in_display_order((set.intersection(*each) - {"pods"}) or set.union(*each))
+
+
+def _free(state: NodeState, resources: Iterable[str]) -> Amounts:
+    return {resource: free_on(state, resource) for resource in resources}
+
+
+def _amounts(values: Amounts, resources: Iterable[str], *, up: bool = False) -> str:
+    return listed(
+        counted(values[name], "pod slot") if name == "pods" else f"{show(name, values[name], up=up)} {name}"
+        for name in resources
+    )
+
+
+def _too_large(bare: Sequence[NodeState], wanted: Amounts, whose: str) -> Cause:
+    offered = {resource for state in bare for resource, value in state.allocatable.items() if value}
+    if absent := [resource for resource in in_display_order(wanted) if resource not in offered]:
+        near = near_names(absent[0], offered)
+        hint = f" The nearest name on offer is {near[0]}." if near else ""
+        nobody = f"{whose} has none" if len(bare) == 1 else f"none of {whose} offers any"
+        return Cause(Code.TOO_LARGE, f"It needs {_amounts(wanted, absent, up=True)}, and {nobody}.{hint}")
+
+    def missing(state: NodeState) -> float:
+        return sum(max(0.0, 1 - state.free(resource) / value) for resource, value in wanted.items())
+
+    best = min(bare, key=missing)
+    lacking = in_display_order(resource for resource, value in wanted.items() if best.free(resource) < value)
+    largest = f"Node {best.name}" if len(bare) == 1 else f"The best of {whose}, {best.name},"
+    summary = f"It needs {_amounts(wanted, lacking, up=True)}. {largest} has room for {_amounts(_free(best, lacking), lacking)}"
+    if any(best.requested.get(resource) for resource in lacking):
+        allocatable = {resource: best.allocatable.get(resource, 0) for resource in lacking}
+        summary += f" beside its DaemonSet and static pods ({_amounts(allocatable, lacking)} allocatable)"
+    else:
+        summary += " even when empty"
+    return Cause(Code.TOO_LARGE, f"{summary}, so it can never fit there.")

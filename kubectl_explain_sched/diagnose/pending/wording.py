@@ -1,0 +1,211 @@
+"""Each blocker in words: its cause code, a short label that like nodes share, and the detail for one node."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kubectl_explain_sched.capacity.taints import CORDON
+from kubectl_explain_sched.diagnose.finding import Code
+from kubectl_explain_sched.model.node_state import NodeState
+from kubectl_explain_sched.model.placement import HOSTNAME, ZONE, PodAffinityTerm
+from kubectl_explain_sched.model.pod import Pod, Port
+from kubectl_explain_sched.model.quantity import show
+from kubectl_explain_sched.model.words import counted, listed
+from kubectl_explain_sched.scheduler import blockers as b
+
+_MOST_HOLDERS = 3
+
+
+class Tag(NamedTuple):
+    code: Code
+    label: str
+
+
+def tag(blocker: b.Blocker) -> Tag:
+    """A shortfall is `InsufficientResources` here: only all the nodes together tell which kind it is."""
+    match blocker:
+        case b.Shortfall("pods"):
+            return Tag(Code.TOO_MANY_PODS, "pod slots")
+        case b.Shortfall(resource):
+            return Tag(Code.INSUFFICIENT_RESOURCES, resource)
+        case b.UntoleratedTaint(taint) if taint.key != CORDON.key:
+            return Tag(Code.TAINT, f"taint {taint}")
+        case b.Cordoned() | b.UntoleratedTaint():
+            return Tag(Code.CORDONED, "cordon")
+        case b.SelectorUnmet(unmet):
+            return Tag(Code.NODE_AFFINITY, f"nodeSelector {','.join(str(each.requirement) for each in unmet)}")
+        case b.NodeAffinityUnmet() | b.AffinityConflict():
+            return Tag(Code.NODE_AFFINITY, "node affinity")
+        case b.EnforcedAffinityUnmet():
+            return Tag(Code.NODE_AFFINITY, "the scheduler's added affinity")
+        case b.FeaturesMissing():
+            return Tag(Code.NODE_AFFINITY, "node features")
+        case b.PortTaken(_, port):
+            return Tag(Code.HOST_PORT, f"host port {port_name(port)}")
+        case b.Skew(constraint) | b.SpreadLabelMissing(constraint):
+            return Tag(Code.TOPOLOGY_SPREAD, f"spread by {domain_name(constraint.topology_key)}")
+        case b.PodAffinityUnmet():
+            return Tag(Code.POD_AFFINITY, "pod affinity")
+        case b.PodAntiAffinity():
+            return Tag(Code.POD_ANTI_AFFINITY, "its anti-affinity")
+        case b.Repelled():
+            return Tag(Code.POD_ANTI_AFFINITY, "another pod's anti-affinity")
+        case b.VolumeElsewhere(claim) | b.VolumeZoneConflict(claim):
+            return Tag(Code.VOLUME, f"where volume {claim.name} is")
+        case b.NoVolume(claim) | b.StorageShortfall(claim) | b.ClaimUnbound(claim):
+            return Tag(Code.VOLUME, f"claim {claim.name}")
+        case b.ClaimUnusable(name):
+            return Tag(Code.VOLUME, f"claim {name}")
+        case b.VolumeLimit() | b.DriverMissing():
+            return Tag(Code.VOLUME, "volume attachments")
+        case b.DiskInUse() | b.ClaimInUse():
+            return Tag(Code.VOLUME, "a volume in use")
+    if blocker.plugin == "DynamicResources":
+        return Tag(Code.DEVICE, "devices")
+    return Tag(Code.VOLUME if "Volume" in blocker.plugin else Code.UNDETERMINED, blocker.reason)
+
+
+def detail(blocker: b.Blocker, state: NodeState | None) -> str:
+    """`state` is the node that the blocker holds on."""
+    match blocker:
+        case b.Shortfall():
+            return _shortfall(blocker, state)
+        case b.Cordoned():
+            return "cordoned"
+        case b.UntoleratedTaint(taint):
+            return "cordoned" if taint.key == CORDON.key else f"taint {taint} is not tolerated"
+        case b.SelectorUnmet(unmet):
+            return _unmet([unmet])
+        case b.NodeAffinityUnmet(terms) | b.EnforcedAffinityUnmet(terms):
+            return _unmet(terms)
+        case b.AffinityConflict(required):
+            return f"no node can have all the names in its affinity: {required}"
+        case b.FeaturesMissing(features):
+            return f"the node does not declare {listed(features)}"
+        case b.PortTaken(_, port):
+            return f"port {port_name(port)} is held by {listed(blocker.culprits)}"
+        case b.Skew(constraint, domain, skew):
+            return f"skew would be {skew} in {domain}, over maxSkew {constraint.max_skew} ({domain_counts(blocker)})"
+        case b.SpreadLabelMissing(constraint):
+            return f"no label {constraint.topology_key} to spread by"
+        case b.PodAffinityUnmet(term, None):
+            return f"no label {term.topology_key}, which its pod affinity needs"
+        case b.PodAffinityUnmet(term, domain):
+            return f"no pod with {selected(term)} in {domain}"
+        case b.PodAntiAffinity(_, term, domain):
+            return f"it must avoid {listed(blocker.culprits)} ({selected(term)}) in {domain}"
+        case b.Repelled(_, term, domain):
+            return f"{listed(blocker.culprits)} allows no pod with {selected(term)} in {domain}"
+        case b.DevicesElsewhere(claim, terms):
+            return f"ResourceClaim {claim.name} is allocated elsewhere: {_unmet(terms)}"
+        case b.DeviceClaimUnusable(name, why, device_class):
+            reasons = _CLAIM_TROUBLE | {"class-missing": f"asks for DeviceClass {device_class}, which does not exist"}
+            return f"ResourceClaim {name} {reasons.get(why, 'is in use')}"
+    return _volume_detail(blocker)
+
+
+_CLAIM_TROUBLE = {
+    "missing": "does not exist",
+    "not-created": "has not been created yet",
+    "deleting": "is being deleted",
+    "not-owner": "belongs to something other than this pod",
+}
+
+
+def _volume_detail(blocker: b.Blocker) -> str:
+    match blocker:
+        case b.VolumeElsewhere(claim, volume, terms):
+            return f"volume {volume.name} of claim {claim.name} {_unmet(terms)}"
+        case b.VolumeZoneConflict(claim, volume, unmet):
+            return f"volume {volume.name} of claim {claim.name} {_unmet([[unmet]])}"
+        case b.NoVolume(claim, _, "selected-node", node):
+            return f"claim {claim.name} is being provisioned for {node}"
+        case b.NoVolume(claim, storage_class, "topology", _, terms):
+            return f"StorageClass {storage_class.name} of claim {claim.name} {_unmet(terms)}"
+        case b.NoVolume(claim, storage_class):
+            return f"no free volume matches claim {claim.name}, and StorageClass {storage_class.name} cannot make one"
+        case b.StorageShortfall(claim, storage_class, requested, largest):
+            offered = "reports no capacity" if largest is None else f"offers {show('storage', largest)}"
+            needed = show("storage", requested, up=True)
+            return f"claim {claim.name} needs {needed}, and StorageClass {storage_class.name} {offered}"
+        case b.VolumeLimit(driver, wanted, attached, limit):
+            return f"it needs {counted(wanted, f'more {driver} volume')}, and {attached} of {limit} are attached"
+        case b.DiskInUse(_, volume):
+            return f"the disk of volume {volume} is in use by {listed(blocker.culprits)}"
+        case b.ClaimInUse(_, claims):
+            return f"ReadWriteOncePod claim {listed(claims)} is in use by {listed(blocker.culprits)}"
+        case b.ClaimUnusable(name, why, volume):
+            return f"claim {name} {_CLAIM_TROUBLE.get(why, f'is bound to volume {volume}, which does not exist')}"
+        case b.ClaimUnbound(claim, "class-missing", class_name):
+            return f"claim {claim.name} names StorageClass {class_name}, which does not exist"
+        case b.ClaimUnbound(claim, "no-class"):
+            return f"claim {claim.name} names no StorageClass, and no volume has been bound to it"
+        case b.ClaimUnbound(claim, "pre-bound"):
+            return f"claim {claim.name} is not yet bound to volume {claim.spec.volume_name}, which it names"
+        case b.ClaimUnbound(claim, _, class_name):
+            return f"claim {claim.name} has not been given a volume by StorageClass {class_name}"
+    return blocker.reason
+
+
+def holders(state: NodeState, resource: str) -> list[tuple[Pod, int]]:
+    """The pods that hold most of a resource on a node, largest first."""
+    held = [
+        (pod, asked[resource]) for pod, asked in zip(state.pods, state.requests, strict=True) if asked.get(resource)
+    ]
+    return sorted(held, key=lambda pair: -pair[1])[:_MOST_HOLDERS]
+
+
+def culprits(blocker: b.Blocker, state: NodeState) -> list[str]:
+    if not isinstance(blocker, b.Shortfall):
+        return list(blocker.culprits)
+    return [pod.ref for pod in (*blocker.nominated, *(pod for pod, _ in holders(state, blocker.resource)))]
+
+
+def _shortfall(blocker: b.Shortfall, state: NodeState | None) -> str:
+    resource = blocker.resource
+    if resource == "pods":
+        return f"{blocker.allocatable - blocker.free} of {blocker.allocatable} pod slots are taken"
+    if not blocker.allocatable:
+        return f"no {resource}"
+    text = f"{show(resource, blocker.short, up=True)} {resource} short"
+    if blocker.requested > blocker.allocatable:
+        return f"{text} (the whole node has {show(resource, blocker.allocatable)})"
+    if blocker.nominated:
+        return f"{text} (room is kept for {listed(pod.ref for pod in blocker.nominated)})"
+    for pod, held in holders(state, resource)[:1] if state else ():
+        return f"{text} ({pod.ref}{', terminating,' if pod.terminating else ''} holds {show(resource, held)})"
+    return text
+
+
+def _unmet(terms: Iterable[Iterable[b.Unmet]]) -> str:
+    """`needs pool=batch, but the node has pool=web`."""
+    alternatives = [list(term) for term in terms]
+    wanted = " or ".join(",".join(str(each.requirement) for each in term) for term in alternatives if term)
+    actual = dict.fromkeys(
+        f"no {each.requirement.key}" if each.actual is None else f"{each.requirement.key}={each.actual}"
+        for term in alternatives
+        for each in term
+    )
+    return (
+        f"needs {wanted}, but the node has {listed(actual)}" if wanted else "has an empty term, which matches no node"
+    )
+
+
+def port_name(port: Port) -> str:
+    address = f"{port.host_ip}:" if port.host_ip not in ("", "0.0.0.0") else ""
+    return f"{address}{port.host_port}/{port.protocol}"
+
+
+def domain_name(topology_key: str) -> str:
+    return {HOSTNAME: "node", ZONE: "zone"}.get(topology_key, topology_key)
+
+
+def selected(term: PodAffinityTerm) -> str:
+    return str(term.label_selector or "") or "any labels"
+
+
+def domain_counts(skew: b.Skew) -> str:
+    """The crowded domain and the emptiest ones: `a has 2, c has 0`."""
+    if not skew.emptiest:
+        return f"the minimum counts as 0: {counted(len(skew.counts), 'domain')}, under minDomains {skew.constraint.min_domains}"
+    emptiest = [f"{domain} has {skew.minimum}" for domain in skew.emptiest[:2] if domain != skew.domain]
+    return ", ".join([f"{skew.domain} has {skew.counts.get(skew.domain, 0)}", *emptiest])

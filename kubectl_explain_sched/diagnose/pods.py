@@ -1,0 +1,102 @@
+"""Pods that exist: each goes to the stage of life that it is in, and those with the same answer share it."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from datetime import timedelta
+
+from kubectl_explain_sched.admission.owners import owner_name
+from kubectl_explain_sched.capacity.likeness import likeness
+from kubectl_explain_sched.diagnose import autoscalers, bound, queues, starting, terminated
+from kubectl_explain_sched.diagnose.finding import Diagnosis, Stage
+from kubectl_explain_sched.diagnose.pending.recorded import recorded_for
+from kubectl_explain_sched.diagnose.unbound import diagnose_unbound, unbound_needs
+from kubectl_explain_sched.diagnose.workloads_surge import with_rollout
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.needs import Need, every
+from kubectl_explain_sched.model.pod import Pod
+
+
+def stage_of(pod: Pod) -> Stage:
+    """As far as the pod alone tells: any pod without a node is `UNSCHEDULABLE` here."""
+    if terminated.has_died(pod) or pod.finished or pod.terminating:
+        return Stage.TERMINATED
+    if not pod.spec.node_name:
+        return Stage.UNSCHEDULABLE
+    return Stage.STARTING if pod.status.phase in ("", "Pending") else Stage.RUNNING
+
+
+def pod_needs(pod: Pod, cluster: Cluster, since: timedelta = timedelta(hours=24)) -> Iterator[Need]:
+    """Also for a pod that is only planned."""
+    yield every(kinds.EVENT, pod.namespace)
+    match stage_of(pod):
+        case Stage.UNSCHEDULABLE:
+            key = ("needs", likeness(pod, cluster), pod.controller, queues.identity(pod))
+            yield from cluster.memo(key, lambda: list(unbound_needs(pod, cluster)))
+        case Stage.STARTING:
+            yield from starting.needs(pod, cluster)
+        case Stage.RUNNING:
+            yield from bound.running_needs(pod, cluster)
+        case _:
+            yield from terminated.dead_needs([pod], cluster, since)
+
+
+def pods_needs(pods: Sequence[Pod], cluster: Cluster, since: timedelta) -> Iterator[Need]:
+    """The dead are asked about together, so that their logs and histories are capped."""
+    if dead := [pod for pod in pods if stage_of(pod) is Stage.TERMINATED]:
+        yield from terminated.dead_needs(dead, cluster, since)
+    for pod in pods:
+        if stage_of(pod) is not Stage.TERMINATED:
+            yield from pod_needs(pod, cluster, since)
+
+
+def diagnose_pods(pods: Iterable[Pod], cluster: Cluster) -> list[Diagnosis]:
+    at: dict[Stage, list[Pod]] = {stage: [] for stage in Stage}
+    for pod in sorted(pods, key=lambda pod: (pod.created or cluster.now, len(pod.name), pod.key)):
+        at[stage_of(pod)].append(pod)
+    return [
+        *_unbound(at[Stage.UNSCHEDULABLE], cluster),
+        *_starting(at[Stage.STARTING], cluster),
+        *(terminated.diagnose_dead(at[Stage.TERMINATED], cluster) if at[Stage.TERMINATED] else ()),
+        *_running(at[Stage.RUNNING], cluster),
+    ]
+
+
+def _grouped(pods: Iterable[Pod], cluster: Cluster, key: Callable[[Pod], Hashable]) -> Iterable[list[Pod]]:
+    """Fixes are aimed at an owner, so pods of different owners never share an entry."""
+    groups: dict[Hashable, list[Pod]] = {}
+    for pod in pods:
+        family = pod.namespace, owner_name(pod, cluster), pod.labels.get("spark-app-selector")
+        groups.setdefault((family, key(pod)), []).append(pod)
+    return groups.values()
+
+
+def _unbound(pods: Sequence[Pod], cluster: Cluster) -> Iterator[Diagnosis]:
+    def key(pod: Pod) -> Hashable:
+        return likeness(pod, cluster), queues.identity(pod), autoscalers.identity(pod, cluster)
+
+    for group in _grouped(pods, cluster, key):
+        # A pod that the scheduler has not reached yet must not hide that it rejects the others.
+        subject = next((pod for pod in group if recorded_for(pod, cluster)), group[0])
+        ordered = [subject, *(pod for pod in group if pod is not subject)]
+        found = diagnose_unbound(subject, cluster, pods=ordered)
+        yield with_rollout(found, cluster) if found.stage is Stage.UNSCHEDULABLE else found
+
+
+def _starting(pods: Sequence[Pod], cluster: Cluster) -> Iterator[Diagnosis]:
+    causes = {pod.key: starting.starting_cause(pod, cluster) for pod in pods}
+
+    def key(pod: Pod) -> Hashable:
+        cause = causes[pod.key]
+        return cause.code, cause.summary.replace(pod.name, "").replace(pod.spec.node_name, "")
+
+    for group in _grouped(pods, cluster, key):
+        yield bound.diagnose_starting(group, causes[group[0].key], cluster)
+
+
+def _running(pods: Sequence[Pod], cluster: Cluster) -> Iterator[Diagnosis]:
+    def key(pod: Pod) -> Hashable:
+        verdict = terminated.bad_death(pod, cluster)
+        return (verdict.code, pod.controller or pod.name) if verdict else pod.name
+
+    for group in _grouped(pods, cluster, key):
+        yield bound.diagnose_running(group, cluster)
