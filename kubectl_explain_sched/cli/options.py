@@ -1,0 +1,181 @@
+"""The command's flags, and the checks that need nothing but the flags."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from kubectl_explain_sched import __version__
+from kubectl_explain_sched.model.errors import ExplainError
+from kubectl_explain_sched.model.release import parse_version
+from kubectl_explain_sched.model.selectors import parse_selector
+
+PROGRAM = "kubectl explain-scheduling"
+OUTPUTS = ("text", "wide", "json", "yaml", "markdown")
+
+_HELP = """Explain why a pod is Pending, was never created, or died, and give a fix that has been replayed.
+
+A TARGET is a pod's name, or TYPE/NAME with one of pod, deployment, replicaset, statefulset, daemonset, job,
+sparkapplication or spark. Without one, every pod in the namespace that is in trouble is explained. Nothing in the
+cluster is ever changed."""
+_EXAMPLES = f"""\b
+Examples:
+  {PROGRAM} --demo -A             try it without a cluster
+  {PROGRAM} -n etl exec-9         why is it Pending, or dead?
+  {PROGRAM} spark/nightly         a whole Spark application
+  {PROGRAM} -A                    all that is in trouble
+  {PROGRAM} web-0 --node n7       why not this node?
+  {PROGRAM} -f job.yaml           would this start?
+  {PROGRAM} --capacity --shape cpu=4,memory=18Gi
+
+Exit status: 0 answered, 1 could not answer, 2 wrong usage. With --exit-code, 3 if a cause will not clear by waiting,
+else 4 if one may clear or is undetermined."""
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST = timedelta(days=3650)
+
+
+def _parse_duration(text: str) -> timedelta:
+    part = r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])"
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text))
+    if not re.fullmatch(f"(?:{part})+", text) or not 0 < seconds <= _LONGEST.total_seconds():
+        raise ExplainError(f"{text!r} is not a duration such as 90m, 24h or 7d")
+    return timedelta(seconds=seconds)
+
+
+def _check_version(text: str) -> str:
+    if not parse_version(text):
+        raise ExplainError(f"{text!r} is not a version such as 1.34.3")
+    return text
+
+
+def _parsed(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, str | None], object]:
+    def callback(_: click.Context, __: click.Parameter, text: str | None) -> object:
+        try:
+            return None if text is None else parse(text)
+        except ExplainError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def _option(names: str, metavar: str, help: str, **settings: Any) -> click.Option:
+    """Without a `metavar` it is a switch."""
+    kind: dict[str, Any] = {"metavar": metavar} if metavar else {"is_flag": True}
+    return click.Option(names.split(), help=help, **kind, **settings)
+
+
+def _repeated(names: str, metavar: str, help: str) -> click.Option:
+    return _option(names, metavar, f"{help} Repeatable.", multiple=True)
+
+
+def _show_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked and not context.resilient_parsing:
+        click.echo(f"{PROGRAM} {__version__}")
+        context.exit()
+
+
+_QUESTION = [
+    _option("-n --namespace", "NAME", "The namespace; default: the context's."),
+    _option("-A --all-namespaces", "", "Look in every namespace."),
+    _option("-l --selector", "SELECTOR", "Only what has these labels.", callback=_parsed(parse_selector)),
+    _option("--node", "NAME", "Why not this node?"),
+    _repeated("-f --filename", "FILE", "Would this pod, workload or SparkApplication start? - is standard input."),
+    _option("--replicas", "N", "With -f: this many, whatever the file says.", type=click.IntRange(0, 150_000)),
+    _repeated("--spark-conf", "KEY=VALUE", "Would a submit, or the target, start with this Spark setting?"),
+    _repeated("--spark-properties", "FILE", "The same, from a spark-defaults.conf."),
+    _option("--capacity", "", "Free room, fragmentation and quota pressure, by node pool."),
+    _repeated("--shape", "cpu=4,memory=18Gi", "With --capacity: how many pods of this size fit?"),
+    _option("--pool-label", "KEY", "The node label that names a pool."),
+]
+_ANSWER = [
+    _option(
+        "-o --output", "|".join(OUTPUTS), "wide adds every node and score.", type=click.Choice(OUTPUTS), default="text"
+    ),
+    _option("--all-nodes", "", "List every node in JSON and YAML, also for several explanations."),
+    _option(
+        "--fixes", "N", "At most N fixes each; default 3, and 0 skips the search.", type=click.IntRange(0), default=3
+    ),
+    _option("--exit-code", "", "Exit 3 or 4 when there is a cause; see below."),
+    _option("--save-snapshot", "FILE", "Also save what gives the same answer offline."),
+]
+_FACTS = [
+    _option("--demo", "", "Use the cluster that ships in the package."),
+    _repeated("--snapshot", "PATH", "Read a snapshot, kubectl get -o json|yaml output, a dump or a support bundle."),
+    _option(
+        "--since", "DURATION", "How far back to look; default 24h.", default="24h", callback=_parsed(_parse_duration)
+    ),
+    _option("--kube-version", "X.Y.Z", "The scheduler release to imitate.", callback=_parsed(_check_version)),
+    _option("--scheduler-config", "FILE", "The cluster's KubeSchedulerConfiguration."),
+    _option("--driver-log", "FILE", "A Spark driver's log that is not in the cluster."),
+    _option("--prometheus", "URL", "Memory history; also EXPLAIN_SCHED_PROMETHEUS.", envvar="EXPLAIN_SCHED_PROMETHEUS"),
+    _option("--prometheus-token-file", "FILE", "Its bearer token; also EXPLAIN_SCHED_PROMETHEUS_TOKEN."),
+    _option("--prometheus-user", "NAME", "Its basic-auth user."),
+    _option("--prometheus-password-file", "FILE", "That user's password; also EXPLAIN_SCHED_PROMETHEUS_PASSWORD."),
+    _option("--prometheus-ca", "FILE", "Its certificate authority."),
+    _repeated("--prometheus-header", "'NAME: VALUE'", "A header such as X-Scope-OrgID, or @FILE."),
+    _repeated("--prometheus-match", "LABEL=VALUE", "Picks this cluster's series in a shared store."),
+]
+_KUBECTL = "As in kubectl."
+_CONNECTION = [
+    _option("--kubeconfig", "FILE", _KUBECTL),
+    _option("--context", "NAME", _KUBECTL),
+    _option("--cluster", "NAME", _KUBECTL),
+    _option("--user", "NAME", _KUBECTL),
+    _option("-s --server", "URL", _KUBECTL),
+    _option("--token", "TOKEN", _KUBECTL),
+    _option("--as as_user", "USER", _KUBECTL),
+    _repeated("--as-group", "GROUP", _KUBECTL),
+    _option("--certificate-authority", "FILE", _KUBECTL),
+    _option("--insecure-skip-tls-verify", "", _KUBECTL),
+    _option("--request-timeout", "DURATION", _KUBECTL),
+]
+
+COMMAND = click.Command(
+    PROGRAM,
+    help=_HELP,
+    epilog=_EXAMPLES,
+    params=[
+        click.Argument(["targets"], nargs=-1, metavar="[TARGET]..."),
+        *_QUESTION,
+        *_ANSWER,
+        *_FACTS,
+        *_CONNECTION,
+        _option("--version", "", "Show the version.", callback=_show_version, is_eager=True, expose_value=False),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def parse(arguments: list[str]) -> Mapping[str, Any]:
+    """Raises click's UsageError, or its Exit once help or the version has been shown."""
+    flags = COMMAND.make_context(PROGRAM, _as_click_takes(arguments)).params
+    stdin = [*flags["filename"], *flags["snapshot"], *flags["spark_properties"], flags["driver_log"]].count("-")
+    conflicts = (
+        (flags["demo"] and flags["snapshot"], "--demo and --snapshot name different clusters: give one"),
+        (flags["targets"] and flags["selector"], "give either targets or -l, not both"),
+        (flags["targets"] and flags["all_namespaces"], "a target is looked for in one namespace: use -n, not -A"),
+        (flags["replicas"] is not None and not flags["filename"], "--replicas needs -f"),
+        (flags["shape"] and not flags["capacity"], "--shape needs --capacity"),
+        (stdin > 1, "only one input can be read from standard input"),
+    )
+    for wrong, message in conflicts:
+        if wrong:
+            raise click.UsageError(message)
+    return flags
+
+
+def _as_click_takes(arguments: list[str]) -> list[str]:
+    """kubectl also takes `-n=etl`, `--switch=true` and `--switch=false`."""
+    options = [param for param in COMMAND.params if isinstance(param, click.Option)]
+    switches = {name for option in options if option.is_flag for name in option.opts}
+    short = {name for option in options for name in option.opts if len(name) == 2}
+    taken = []
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if name in switches and value in ("true", "false"):
+            taken += [name] * (value == "true")
+        else:
+            taken += [name, value] if equals and name in short else [argument]
+    return taken

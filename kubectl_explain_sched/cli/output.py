@@ -1,0 +1,57 @@
+"""The report in the form that was asked for, and the exit status that goes with it."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from kubectl_explain_sched.diagnose.finding import Code, Stage
+from kubectl_explain_sched.report import data, markdown
+from kubectl_explain_sched.report.layout import Detail, sections
+from kubectl_explain_sched.report.structs import Report
+from kubectl_explain_sched.report.terminal import Terminal
+
+WILL_NOT_CLEAR, MAY_CLEAR = 3, 4
+_MOST_IN_FULL = 3
+_WIDEST = 120
+
+
+def render(report: Report, flags: Mapping[str, Any]) -> str:
+    if flags["output"] in ("json", "yaml"):
+        return data.as_json(report) if flags["output"] == "json" else data.as_yaml(report)
+    asked = len(flags["targets"]) + _MOST_IN_FULL * len(flags["filename"])
+    in_full = 0 if report.summary else min(max(asked, 1), _MOST_IN_FULL)
+    page = sections(report, Detail(in_full, flags["output"] == "wide", _again(flags)))
+    return markdown.draw(page) if flags["output"] == "markdown" else _terminal().draw(page)
+
+
+def exit_status(report: Report) -> int:
+    """The cause of a running pod's last restart is over, and holds nothing up."""
+    causes = [cause for each in report.explanations if each.stage is not Stage.RUNNING for cause in each.causes]
+    if any(not cause.may_clear and cause.code is not Code.UNDETERMINED for cause in causes):
+        return WILL_NOT_CLEAR
+    return MAY_CLEAR if causes else 0
+
+
+def _again(flags: Mapping[str, Any]) -> list[str]:
+    """Only the flags that say which cluster, and none that could hold a credential."""
+    again = ["kubectl", "explain-scheduling", *["--demo"] * flags["demo"]]
+    for name in ("kubeconfig", "context", "cluster"):
+        again += [f"--{name}", flags[name]] if flags[name] else []
+    return again
+
+
+def _terminal() -> Terminal:
+    attached = sys.stdout.isatty()
+    return Terminal(
+        width=max(40, min(shutil.get_terminal_size().columns, _WIDEST)),
+        colour=attached and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb",
+        unicode=_takes_unicode(),
+        wrap_headlines=attached or "COLUMNS" in os.environ,
+    )
+
+
+def _takes_unicode() -> bool:
+    """Python writes UTF-8 even in the C locale, where the terminal may not read it."""
+    return os.environ.get("LC_ALL") not in ("C", "POSIX") and "utf" in (sys.stdout.encoding or "").lower()

@@ -1,0 +1,84 @@
+"""One request, start to finish: fetch, diagnose, report."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from kubectl_explain_sched.diagnose.answer import unread
+from kubectl_explain_sched.diagnose.question import Question
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.reading import Reading
+from kubectl_explain_sched.report.build import report_on
+from kubectl_explain_sched.report.structs import Report
+from kubectl_explain_sched.sources import driver_log, files, manifests, scheduler_config, snapshot, spark_conf
+from kubectl_explain_sched.sources.kubeconfig import Connection
+from kubectl_explain_sched.sources.prometheus import Prometheus
+from kubectl_explain_sched.sources.prometheus_options import PrometheusOptions
+from kubectl_explain_sched.sources.prometheus_options import from_flags as prometheus_options
+from kubectl_explain_sched.sources.source import Source
+
+__all__ = ["Connection", "Inputs", "explain", "prometheus_options", "read_until_done"]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Where the facts come from, and the files that add to the question."""
+
+    connection: Connection = field(default_factory=Connection)
+    snapshots: Sequence[str] = ()
+    demo: bool = False
+    prometheus: PrometheusOptions | None = None
+    namespace: str | None = None
+    """From `-n`. Without it, the kubeconfig or the snapshot chooses."""
+    manifests: Sequence[str] = ()
+    spark_properties: Sequence[str] = ()
+    spark_conf: Sequence[str] = ()
+    driver_log: str | None = None
+    scheduler_config: str | None = None
+    kube_version: str | None = None
+    save_snapshot: str | None = None
+
+
+def explain(
+    question: Question, inputs: Inputs, *, all_nodes: bool = False, progress: Callable[[str], None] = lambda _: None
+) -> Report:
+    question = replace(question, spark_conf=spark_conf.read(inputs.spark_properties, inputs.spark_conf))
+    source = _source(question, inputs, progress)
+    reading = source.open()
+    _add_given(inputs, reading)
+    namespace = reading.namespace = inputs.namespace or reading.namespace or "default"
+    planned = manifests.read(inputs.manifests, namespace, enforce=bool(inputs.namespace)) if inputs.manifests else ()
+    question = replace(question, namespace=namespace, manifests=tuple(planned))
+    cluster = read_until_done(question, source, reading)
+    if inputs.save_snapshot:
+        snapshot.save(reading, inputs.save_snapshot)
+    progress("replaying the scheduler")
+    return report_on(question, cluster, all_nodes=all_nodes)
+
+
+def read_until_done(question: Question, source: Source, reading: Reading) -> Cluster:
+    """What to read depends on what was read: a driver, then its ConfigMap and its log."""
+    while needs := unread(question, cluster := Cluster(reading)):
+        source.fetch(needs, reading)
+    return cluster
+
+
+def _source(question: Question, inputs: Inputs, progress: Callable[[str], None]) -> Source:
+    if inputs.demo:
+        return files.demo()
+    prometheus = Prometheus(inputs.prometheus) if inputs.prometheus else None
+    if inputs.snapshots:
+        progress("reading files")
+        return files.FileSource(inputs.snapshots, prometheus=prometheus)
+    from kubectl_explain_sched.sources.live import LiveSource
+
+    return LiveSource(inputs.connection, since=question.since, prometheus=prometheus, progress=progress)
+
+
+def _add_given(inputs: Inputs, reading: Reading) -> None:
+    """A snapshot brings its own of each, which a flag overrides."""
+    if inputs.kube_version:
+        reading.version = inputs.kube_version
+    if inputs.scheduler_config:
+        reading.scheduler_config = scheduler_config.read(inputs.scheduler_config)
+    if inputs.driver_log:
+        reading.driver_log = driver_log.read(inputs.driver_log)

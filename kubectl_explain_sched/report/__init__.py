@@ -1,0 +1,1 @@
+"""The Report, and the forms in which it is printed."""

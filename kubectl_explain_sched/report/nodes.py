@@ -1,0 +1,79 @@
+"""The node-by-node parts of a Report."""
+
+from collections.abc import Sequence
+
+from kubectl_explain_sched.diagnose.bound import Ranked
+from kubectl_explain_sched.diagnose.pending.nearest import Miss
+from kubectl_explain_sched.diagnose.pending.wording import culprits, detail
+from kubectl_explain_sched.diagnose.unbound import Unbound
+from kubectl_explain_sched.model.node_state import NodeState
+from kubectl_explain_sched.model.requests import pod_requests
+from kubectl_explain_sched.report.structs import (
+    Candidate,
+    NodeBlocker,
+    NodeGroup,
+    NodeVerdict,
+    Preemption,
+    Ranking,
+    Scheduling,
+)
+from kubectl_explain_sched.scheduler.blockers import Blocker, Shortfall
+from kubectl_explain_sched.scheduler.message import message
+
+
+def scheduling_of(diagnosis: Unbound, with_nodes: bool) -> Scheduling:
+    result, recorded, preemption = diagnosis.replay, diagnosis.recorded, diagnosis.preemption
+    best = [Candidate(node=each.node, victims=[pod.ref for pod in each.victims]) for each in preemption.best]
+    return Scheduling(
+        message=message(result, preemption),
+        recorded_message=recorded.message if recorded else None,
+        recorded_at=recorded.at if recorded else None,
+        agrees=diagnosis.agrees,
+        requests=pod_requests(result.pod, diagnosis.cluster.release),
+        node_groups=[_group(misses) for misses in diagnosis.aim.groups],
+        nodes=_verdicts(diagnosis) if with_nodes else None,
+        preemption=Preemption(candidates=best, sampled=preemption.sampled),
+    )
+
+
+def ranking_of(diagnosis: Ranked, with_nodes: bool) -> Ranking:
+    return Ranking(best=list(diagnosis.ranking.tied), nodes=_verdicts(diagnosis) if with_nodes else None)
+
+
+def _group(misses: Sequence[Miss]) -> NodeGroup:
+    closest = misses[0]
+    labels = dict.fromkeys(tag.label for tag in closest.tags)
+    return NodeGroup(
+        count=len(misses),
+        reasons=list(dict.fromkeys(blocker.reason for blocker in closest.blockers)),
+        closest=closest.name,
+        blocked_by=", ".join(labels),
+        detail=closest.detail,
+    )
+
+
+def _verdicts(diagnosis: Unbound | Ranked) -> list[NodeVerdict]:
+    result, scored = diagnosis.replay, {score.node: score for score in diagnosis.ranking.nodes}
+    return [
+        NodeVerdict(name=name, feasible=True, blockers=[], scores=score.scores, total=score.total)
+        if (score := scored.get(name))
+        else NodeVerdict(
+            name=name,
+            feasible=False,
+            blockers=[_blocker(each, result.cluster.nodes[name]) for each in (*result.pod_blockers, *blockers)],
+        )
+        for name, blockers in result.by_node.items()
+    ]
+
+
+def _blocker(blocker: Blocker, state: NodeState) -> NodeBlocker:
+    shortfall = blocker if isinstance(blocker, Shortfall) else None
+    return NodeBlocker(
+        plugin=blocker.plugin,
+        reason=blocker.reason,
+        detail=detail(blocker, state),
+        resource=shortfall.resource if shortfall else None,
+        requested=shortfall.requested if shortfall else None,
+        free=shortfall.free if shortfall else None,
+        culprits=culprits(blocker, state),
+    )
