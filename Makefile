@@ -3,6 +3,8 @@ VENV ?= .venv
 WORKERS ?= 2
 # Options for the differential test, such as PARITY="--version 1.32.3 --seed 17".
 PARITY ?=
+# Which benchmarks to run, such as BENCH="files".
+BENCH ?=
 
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -10,7 +12,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Tests start the plugin hundreds of times, and without cached bytecode each start is several times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all parity lint tools
+.PHONY: demo test test-all parity bench lint tools
 
 demo: $(VENV)/.runtime
 	@$(BIN)/kubectl-explain_scheduling --demo -A
@@ -23,6 +25,9 @@ test-all: tools
 
 parity: $(VENV)/.dev
 	$(BIN)/python -m tests.parity.run $(PARITY)
+
+bench: tools
+	$(BIN)/python -m bench $(BENCH)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
