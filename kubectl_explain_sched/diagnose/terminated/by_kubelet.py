@@ -19,6 +19,7 @@ _LEFT = re.compile(rf"Threshold quantity: {_SIZE}, available: {_SIZE}")
 _NO_ROOM = re.compile(r"enough resource: (\S+), requested: (\d{1,19}), used: (\d{1,19}), capacity: (\d{1,19})")
 _CONDITION = re.compile(r"The node had condition: \[?(\w+)")
 _OWN_STORAGE = re.compile(rf"(?:limit of containers |exceeds the limit \"|ephemeral storage limit \"){_SIZE}")
+_PROBE_TO_KILL = timedelta(seconds=5)
 _VOLUME = re.compile(r'Usage of EmptyDir volume "([^"]+)"')
 
 
@@ -142,9 +143,11 @@ def probe_verdict(trace: Trace, cluster: Cluster) -> Verdict | None:
     failed = next(reversed(list(failures)), None)
     killed = next((event for event in reversed(events) if event.reason == "Killing"), None)
     named = killed if killed and re.search(r"failed (liveness|startup) probe", killed.message) else None
-    deleted = not trace.pod or trace.pod.terminating
-    last = named or (failed if trace.exit_code in (137, 143) or (killed and not deleted) else None)
-    if not last or (deleted and not named and not killed):
+    # Probes also fail while a pod is being deleted, so the kill must have followed at once.
+    followed = failed and killed and killed.time and happened_between(failed, killed.time - _PROBE_TO_KILL, killed.time)
+    signalled = trace.pod and not trace.pod.terminating and trace.exit_code in (137, 143)
+    last = named or (failed if followed or signalled else None)
+    if not last:
         return None
     probe = "startup" if "startup" in last.message.lower()[:80] else "liveness"
     summary = f"The kubelet killed container {trace.container or 'of it'} because its {probe} probe failed"

@@ -1,6 +1,5 @@
 """The runs of Spark applications in a namespace, with every pod that they are known to have had."""
 
-import re
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
@@ -13,9 +12,8 @@ from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.spark_application import KubeflowApplication
 from kubectl_explain_sched.spark import find
 from kubectl_explain_sched.spark.application import Application
-from kubectl_explain_sched.spark.pods import APP_NAME, EXECUTOR_NAME, name_label
+from kubectl_explain_sched.spark.pods import APP_NAME, EXECUTOR_NAME, UNIQUE_PREFIX, name_label, named_at
 
-_UNIQUE = re.compile(r"(.+)-([0-9a-f]{16})")
 _CLOCK_SLACK, _SLOWEST_START = timedelta(minutes=1), timedelta(minutes=30)
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -88,7 +86,7 @@ class Runs:
     def of_unknown_executor(self, name: str) -> Run:
         """The run of an executor of which nothing is left but its name, which tells when its driver started."""
         alone = Run(self.namespace, prefix=name.rpartition("-exec-")[0])
-        alone.learn(_stem(alone.prefix), started=born(alone.prefix, self.cluster.now))
+        alone.learn(_stem(alone.prefix), started=named_at(alone.prefix, self.cluster.now))
         host = self._host_of(alone)
         return replace(host, prefix=alone.prefix) if host else alone
 
@@ -146,7 +144,7 @@ class Runs:
                 run.driver_name = run.driver_name or name
             told = by_operator[name].involved_object.name if name in by_operator else ""
             heard = (events[0].time if events else None) or (history and (history.died_at or history.last_seen))
-            started = born(stem, cluster.now) or (heard if isinstance(heard, datetime) and named else None)
+            started = named_at(stem, cluster.now) or (heard if isinstance(heard, datetime) and named else None)
             run.learn(told, known.app if known else "", _stem(stem), started=None if run.app else started)
 
     def _join_by_time(self) -> None:
@@ -162,18 +160,18 @@ class Runs:
 
     def _host_of(self, orphan: Run) -> Run | None:
         """The one run of that name that has no known executors, and was under way when these were named."""
-        names, named_at = {orphan.prefix.rpartition("-")[0], *orphan.names}, orphan.started
+        names, began = {orphan.prefix.rpartition("-")[0], *orphan.names}, orphan.started
 
         def fits(run: Run) -> bool:
             if run.prefix or (run.app_id and orphan.app_id) or names.isdisjoint(run.names):
                 return False
-            if not named_at:
+            if not began:
                 return True
             if not run.started:
                 # An operator gives every run's driver one name, so what is left of it is the last run's.
-                return not any(other.started and other.started > named_at for other in self.called(orphan.name))
+                return not any(other.started and other.started > began for other in self.called(orphan.name))
             until = run.ended or (self.cluster.now if run.app else run.started + _SLOWEST_START)
-            return run.started - _CLOCK_SLACK <= named_at <= until + _CLOCK_SLACK
+            return run.started - _CLOCK_SLACK <= began <= until + _CLOCK_SLACK
 
         hosts = list(filter(fits, self._all))
         return hosts[0] if len(hosts) == 1 else None
@@ -184,18 +182,8 @@ def runs_in(cluster: Cluster, namespace: str) -> Runs:
 
 
 def _stem(prefix: str) -> str:
-    unique = _UNIQUE.fullmatch(prefix)
+    unique = UNIQUE_PREFIX.fullmatch(prefix)
     return unique[1] if unique else prefix
-
-
-def born(prefix: str, now: datetime) -> datetime | None:
-    """The last ten hex digits of a name are the low 40 bits of the time, in milliseconds, at which it was made."""
-    unique = _UNIQUE.fullmatch(prefix)
-    if not unique:
-        return None
-    latest = now + timedelta(hours=1)
-    age = timedelta(milliseconds=(int(latest.timestamp() * 1000) - int(unique[2][6:], 16)) % 2**40)
-    return latest - age if age < timedelta(days=90) else None
 
 
 def is_anothers(log: DriverLog, run: Run, now: datetime) -> bool:
@@ -206,7 +194,9 @@ def is_anothers(log: DriverLog, run: Run, now: datetime) -> bool:
         return log.pod_prefix != run.prefix
     if run.started and log.first and log.last:
         slack = timedelta(minutes=5) if log.zoned else timedelta(hours=15)
-        if log.last < (born(run.prefix, now) or run.started) - slack or (run.ended and log.first > run.ended + slack):
+        if log.last < (named_at(run.prefix, now) or run.started) - slack or (
+            run.ended and log.first > run.ended + slack
+        ):
             return True
     if not log.app_name or not run.name:
         return False
