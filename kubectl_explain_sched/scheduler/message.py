@@ -62,8 +62,8 @@ def verdict(replay: Replay) -> Verdict | None:
         return Verdict(0, {})
     if filters.emptied:
         names = " ".join(filters.narrowing)
-        plugins = f"plugin(s) [{names}] simultaneously" if len(filters.narrowing) > 1 else f"plugin {names}"
-        return Verdict(nodes, {}, f"node(s) didn't satisfy {plugins}")
+        named = f"plugin(s) [{names}] simultaneously" if len(filters.narrowing) > 1 else f"plugin {names}"
+        return Verdict(nodes, {}, f"node(s) didn't satisfy {named}")
     if replay.pod_blockers:
         return Verdict(nodes, {}, replay.pod_blockers[0].reason)
     if replay.feasible:

@@ -89,3 +89,15 @@ def test_there_is_no_message_for_a_pod_that_fits_and_a_short_one_without_nodes()
 )
 def test_a_recorded_message_is_read_without_its_tail(text, expected):
     assert parse(text) == expected
+
+
+@pytest.mark.parametrize(("version", "nodes"), [("1.29.4", []), ("1.29.7", ["n1"])])
+def test_the_oldest_releases_give_up_if_any_named_node_has_gone(version, nodes):
+    subject = pod(affinity=node_affinity(node_term(names=["gone"]), node_term(names=["n1"])))
+    assert replayed(subject, node(), version=version).feasible == nodes
+
+
+def test_the_plugin_that_refused_the_nominated_node_is_named_with_those_that_narrowed():
+    subject = pod(affinity=node_affinity(node_term(names=["n1"])), status={"nominatedNodeName": "n1"})
+    text = said(subject, node(unschedulable=True), node("n2"))
+    assert "1 node(s) didn't satisfy plugin(s) [NodeAffinity NodeUnschedulable]" in text

@@ -137,3 +137,10 @@ def test_unmet_wishes_name_the_term_and_who_is_in_the_way():
         "t",
     )
     assert kinds_of(unmet_wishes(result, "n2")) == []
+
+
+@pytest.mark.parametrize(("version", "expected"), [("1.31.4", 75), ("1.32.0", 50)])
+def test_the_sidecars_of_pods_on_a_node_add_to_its_score_from_1_32(version, expected):
+    quarter = {"cpu": "1", "memory": "4Gi"}
+    other = pod("other", node="n1", sidecars=[container(**quarter)], **quarter)
+    assert scores("NodeResourcesFit", pod(cpu="0", memory="0"), node(), other, version=version) == [expected]
