@@ -24,6 +24,11 @@ class Dice(random.Random):
         self._stress = {feature: self.choice((0, 0.3, 0.3, 1)) for feature in FEATURES}
         self._stress[FEATURES[seed % len(FEATURES)]] = 1
         self.nodes = [f"n{index}" for index in range(self.choice((1, 2, 3, 4, 4, 5, 6, 6, 8, 13)))]
+        # Preemption has a choice to make only where several nodes are full and little else is wrong with them.
+        self.crowded = seed % 7 == 4
+        if self.crowded:
+            self._stress = {feature: stress / 4 for feature, stress in self._stress.items()}
+            self.nodes = [f"n{index}" for index in range(self.randint(3, 6))]
 
     def chance(self, probability, feature=None):
         return self.random() < probability * self._stress.get(feature, 1)

@@ -24,7 +24,7 @@ def scenario(seed, version):
     objects = [o.namespace(name, labels) for name, labels in NAMESPACES.items() if name != "default"]
     objects += [_node(dice, name) for name in dice.nodes]
     for node in dice.nodes:
-        minutes = dice.sample(range(8), dice.randint(0, 6 if len(dice.nodes) < 8 else 3))
+        minutes = dice.sample(range(8), 6 if dice.crowded else dice.randint(0, 6 if len(dice.nodes) < 8 else 3))
         objects += [random_pods.resident(dice, f"{node}-{minute}", node, minute, storage) for minute in minutes]
     objects += [random_pods.nominee(dice, f"nominee-{index}") for index in dice.times(0.5, most=3)]
     objects += [*_owners(dice), *_budgets(dice)]
@@ -42,7 +42,7 @@ def _node(dice, name):
         name,
         cpu=dice.choice(("2", "3920m", "4", "8", "16")),
         memory=dice.choice(("4Gi", "7777777Ki", "16Gi", "32G")),
-        pods=dice.randint(2, 5) if dice.chance(0.25, "pressure") else 110,
+        pods=dice.randint(3 if dice.crowded else 2, 5) if dice.crowded or dice.chance(0.25, "pressure") else 110,
         allocatable=extras | {"ephemeral-storage": dice.maybe(0.8, "10Gi", "100Gi")},
         zone=dice.maybe(0.88, *ZONES),
         labels=dice.labels(NODE_LABELS, 0.8),
