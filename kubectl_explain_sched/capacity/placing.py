@@ -64,13 +64,15 @@ class Placement:
     started: int
     """At least this many start in all. It can be more than the sum over the groups, if they compete."""
     wanted: int
+    before: Cluster
+    """The cluster without any of ours."""
     exact: bool
     """Whether some order really starts no more. If not, the pods are too many to try every order."""
 
     def __init__(self, admitted: Sequence[Admitted], cluster: Cluster) -> None:
         self._admitted = admitted
         named = (pod for each in admitted for pod in each.group.members or (each.group.pod,))
-        self._before = cluster = without(named, cluster)
+        self.before = cluster = without(named, cluster)
         self.ours = [
             Entrant(a.admission.pod, a.count, cluster, own_claims=a.group.own_claims, avoid=a.group.avoid)
             for a in admitted
@@ -109,7 +111,7 @@ class Placement:
     @cached_property
     def replayed(self) -> Replayed:
         """The worst order if all were tried. Otherwise the rivals, and then ours, each on the roomiest nodes."""
-        run = Run(self._before)
+        run = Run(self.before)
         queues = [*(each.pods for each in self._admitted), *(iter(pods) for _, pods in self._rivals)]
         nodes: list[list[str]] = [[] for _ in queues]
         ours = len(self.ours)
@@ -159,7 +161,7 @@ class Placement:
             Entrant(each.pod, 0, each.cluster) if all(ours.outranks(each) for ours in self.ours) else each
             for each in self.rivals
         ]
-        return worst_order(self.ours, self._stages, everyone, self._before, least)
+        return worst_order(self.ours, self._stages, everyone, self.before, least)
 
 
 class _Crowd:

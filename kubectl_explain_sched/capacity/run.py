@@ -48,6 +48,8 @@ class Run:
             return
         unchanged = entrant.rules.plain and not self._rules_changed
         filters = entrant.filters if unchanged else Filters(entrant.pod, self.cluster)
+        if filters.rejections:
+            return
         keys = [rule.topology_key for rule in entrant.rules.spreading]
         wide = [key for key in keys if not names_one_node(key, entrant.cluster)]
         cells: dict[tuple[str | None, ...], deque[str]] = {}

@@ -1,0 +1,134 @@
+"""A fix as lines for a shell, aimed at the workload that owns the pods."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from kubectl_explain_sched.admission.owners import owner_name
+from kubectl_explain_sched.fixes.change import Change, PodChange, edited_spec, edits_pod
+from kubectl_explain_sched.fixes.cluster_changes import AllowUnavailable, compact
+from kubectl_explain_sched.fixes.eviction_changes import Move
+from kubectl_explain_sched.fixes.fix import Operation
+from kubectl_explain_sched.fixes.patches import creatable, pointer, spec_patch
+from kubectl_explain_sched.fixes.pod_changes import Tolerate
+from kubectl_explain_sched.fixes.problem import Problem
+from kubectl_explain_sched.model.pod import Pod, PodSpec
+from kubectl_explain_sched.model.workloads import DaemonSet, Deployment, Job, Workload
+
+_WIDTH = 76
+_TEMPLATE = "/spec/template/spec"
+_JOB_IDS = ("controller-uid", "batch.kubernetes.io/controller-uid")
+
+
+def paste_lines(problem: Problem, changes: Sequence[Change]) -> list[str]:
+    """Other objects first, so that the pods are created again into the changed cluster."""
+    lines: list[str] = []
+    for change in changes:
+        if isinstance(change, AllowUnavailable) and problem.manifest:
+            lines.append(f"# In the manifest, set spec.strategy.rollingUpdate.maxUnavailable: {change.pods}")
+            continue
+        steps = change.steps(waiting=True) if isinstance(change, Move) else change.commands
+        lines += [line for step in steps for line in shell_lines(step)]
+    return [*lines, *(_pod_lines(problem, changes) if edits_pod(changes) else ())]
+
+
+def shell_lines(*stages: Sequence[str]) -> list[str]:
+    """One command or pipeline, broken between words where it is long."""
+    lines: list[str] = []
+    for number, stage in enumerate(stages):
+        words = [shlex.quote(word) for word in stage]
+        line = "  " * bool(number) + words[0]
+        for word in words[1:]:
+            if len(line) + len(word) >= _WIDTH - 2:
+                lines.append(f"{line} \\")
+                line = " "
+            line += f" {word}"
+        lines.append(line if number == len(stages) - 1 else f"{line} |")
+    return lines
+
+
+def created_again(targets: Sequence[str], namespace: str, patch: Sequence[Operation]) -> list[str]:
+    """For objects whose spec cannot be edited. If the patch fails, the last stage gets nothing and deletes nothing."""
+    return shell_lines(
+        ["kubectl", "get", *targets, "-n", namespace, "-o", "json"],
+        [*_local_patch("-", patch), "-o", "json"],
+        ["kubectl", "replace", "--force", "-f", "-"],
+    )
+
+
+def pod_patch(pod: Pod, changes: Sequence[Change], *, append: bool) -> list[Operation]:
+    after = edited_spec(pod.spec, changes)
+    return spec_patch(pod.spec, creatable(after) if pod.metadata.uid else after, append=append)
+
+
+def _pod_lines(problem: Problem, changes: Sequence[Change]) -> Iterator[str]:
+    subject, workload, manifest = problem.subject, problem.workload, problem.manifest
+    owner, namespace = owner_name(subject, problem.cluster), subject.namespace
+    if manifest:
+        patch = (
+            pod_patch(manifest, changes, append=True)
+            if isinstance(manifest, Pod)
+            else _template_patch(manifest.spec.template.spec, changes)
+        )
+        yield "# Make this change in the manifest; for a file that holds it alone:"
+        yield from shell_lines([*_local_patch("FILE", patch), "-o", "yaml"])
+    elif isinstance(workload, Job):
+        yield from created_again([f"job/{workload.name}"], namespace, _job_patch(workload, changes))
+    elif owner and not owner.startswith("job/"):
+        template = workload.spec.template.spec if workload else _guessed_template(subject)
+        patch = _template_patch(template, changes)
+        yield from shell_lines(["kubectl", "patch", owner, "-n", namespace, "--type=json", "-p", compact(patch)])
+        if problem.pods and not _replaces_waiting_pods(owner, workload):
+            yield from shell_lines(["kubectl", "delete", "pod", "-n", namespace, *(pod.name for pod in problem.pods)])
+    elif subject.controller or not problem.pods:
+        yield "# Make this change in whatever creates the pods:"
+        yield f"# {compact(pod_patch(subject, changes, append=True))}"
+    else:
+        yield from _bare_lines(problem.pods, changes)
+
+
+def _bare_lines(pods: Sequence[Pod], changes: Sequence[Change]) -> Iterator[str]:
+    """A toleration is the one thing that can be added to a pod as it stands."""
+    in_place = all(isinstance(change, Tolerate) for change in changes if isinstance(change, PodChange))
+    by_patch: dict[str, tuple[list[Operation], list[str]]] = {}
+    for pod in pods:
+        patch = (
+            spec_patch(pod.spec, edited_spec(pod.spec, changes)) if in_place else pod_patch(pod, changes, append=True)
+        )
+        by_patch.setdefault(compact(patch), (patch, []))[1].append(f"pod/{pod.name}")
+    for text, (patch, names) in by_patch.items():
+        if in_place:
+            yield from shell_lines(["kubectl", "patch", *names, "-n", pods[0].namespace, "--type=json", "-p", text])
+        else:
+            yield from created_again(names, pods[0].namespace, patch)
+
+
+def _local_patch(source: str, patch: Sequence[Operation]) -> list[str]:
+    return ["kubectl", "patch", "--local", "-f", source, "--type=json", "-p", compact(patch)]
+
+
+def _template_patch(template: PodSpec, changes: Sequence[Change]) -> list[Operation]:
+    return spec_patch(template, edited_spec(template, changes), _TEMPLATE)
+
+
+def _job_patch(job: Job, changes: Sequence[Change]) -> list[Operation]:
+    """The API server gives a new Job a selector and labels of its own, and refuses those of the old one."""
+    ids = [key for key in _JOB_IDS if key in job.spec.template.metadata.labels]
+    paths = [f"/spec/template/metadata/labels/{pointer(key)}" for key in ids]
+    paths += [f"/metadata/labels/{pointer(key)}" for key in ids if key in job.labels]
+    removals = [{"op": "remove", "path": path} for path in (["/spec/selector", *paths] if ids else ())]
+    return [*_template_patch(job.spec.template.spec, changes), *removals]
+
+
+def _guessed_template(pod: Pod) -> PodSpec:
+    """The pod's spec without what admission is known to add."""
+    own = tuple(each for each in pod.spec.tolerations if not each.key.startswith("node.kubernetes.io/"))
+    return replace(pod.spec, tolerations=own, priority=None, preemption_policy=None)
+
+
+def _replaces_waiting_pods(owner: str, workload: Workload | None) -> bool:
+    """A StatefulSet waits for a Pending pod to be ready before it replaces it, and a ReplicaSet replaces none."""
+    if isinstance(workload, DaemonSet):
+        return workload.spec.update_strategy.type != "OnDelete"
+    return isinstance(workload, Deployment) or owner.startswith("deployment/")

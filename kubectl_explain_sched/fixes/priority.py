@@ -1,0 +1,81 @@
+"""The lowest priority with which the pods preempt enough, and never a system pod."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import structs
+
+from kubectl_explain_sched.capacity.entrants import Entrant
+from kubectl_explain_sched.capacity.run import on_node
+from kubectl_explain_sched.fixes.change import is_system
+from kubectl_explain_sched.fixes.eviction_changes import UsePriority
+from kubectl_explain_sched.fixes.sizing import Attempt
+from kubectl_explain_sched.fixes.trial import Trial
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.node_state import NodeState
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.reading import Seen
+from kubectl_explain_sched.scheduler.filters import Filters
+from kubectl_explain_sched.scheduler.pipeline import replay
+from kubectl_explain_sched.scheduler.preemption import preempt
+from kubectl_explain_sched.scheduler.victims import choose_victims
+
+_HIGHEST_FOR_USERS = 1_000_000_000
+_MOST_TRIED = 3
+
+
+def with_priority(base: Trial, attempt: Attempt) -> Iterator[Trial]:
+    cluster = base.cluster
+    if not base.admitted or cluster.seen(kinds.PRIORITY_CLASS) < Seen.PRESUMED:
+        return
+    for change in _options(base.pod, cluster):
+        trial = attempt([*base.changes, change])
+        if trial.complete:
+            pod = trial.pod
+            if not _may_evict_system_pods(pod, base.problem.wanted, trial.cluster):
+                yield attempt([*base.changes, _with_victims(change, pod, base)])
+            return
+
+
+def _options(pod: Pod, cluster: Cluster) -> Iterator[UsePriority]:
+    """The classes that exist, lowest first. For a DaemonSet, which has no other node, a new one will also do."""
+    levels = cluster.actual.memo(
+        "priorities", lambda: sorted({each.priority for each in cluster.actual.all(kinds.POD) if each.placed})
+    )
+    classes = [
+        each
+        for each in cluster.all(kinds.PRIORITY_CLASS)
+        if each.preemption_policy != "Never" and each.value <= _HIGHEST_FOR_USERS
+        if each.value > pod.priority or (pod.spec.preemption_policy == "Never" and each.value == pod.priority)
+    ]
+    by_reach = {sum(level < each.value for level in levels): each for each in sorted(classes, key=lambda c: -c.value)}
+    for reach in sorted(by_reach.keys() - {0})[:_MOST_TRIED]:
+        yield UsePriority(by_reach[reach].name, by_reach[reach].value)
+    above = [level + 1 for level in levels if pod.priority <= level < _HIGHEST_FOR_USERS]
+    for value in above[:_MOST_TRIED] if pod.pinned else ():
+        if not cluster.get(kinds.PRIORITY_CLASS, name := f"daemons-{value}"):
+            yield UsePriority(name, value, create=True)
+
+
+def _may_evict_system_pods(pod: Pod, count: int, cluster: Cluster) -> bool:
+    """On any node that it can take, however many of the pods go there. Among equals, system pods go first."""
+    entrant = Entrant(pod, count, cluster)
+    for state in entrant.states():
+        if not any(map(is_system, entrant.victims_on(state))):
+            continue
+        filters = Filters(pod, cluster) if not entrant.rules.plain else entrant.filters
+        last = NodeState(state.node, tuple(sorted(state.pods, key=is_system)), state.release)
+        for number in range(entrant.most_on(state)):
+            victims = () if filters.passes(last) else choose_victims(filters, last).victims
+            if any(map(is_system, victims)):
+                return True
+            copy = structs.replace(pod, metadata=structs.replace(pod.metadata, name=f"{pod.name}/{number}"))
+            last = last.without(*victims).with_pod(on_node(copy, state.name))
+    return False
+
+
+def _with_victims(change: UsePriority, pod: Pod, base: Trial) -> UsePriority:
+    best = preempt(replay(pod, base.placement.cluster)).best
+    victims = tuple(victim.ref for victim in best[0].victims) if best else ()
+    return replace(change, victims=victims, protected=any(each.violations for each in best))

@@ -1,0 +1,77 @@
+"""The fixes for one diagnosis, and what else there is to say about starting its pods."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from kubectl_explain_sched.diagnose.finding import Code, Diagnosis, Stage
+from kubectl_explain_sched.diagnose.not_created import NotCreated
+from kubectl_explain_sched.diagnose.unbound import Unbound
+from kubectl_explain_sched.fixes import guesses
+from kubectl_explain_sched.fixes.change import Change
+from kubectl_explain_sched.fixes.describe import fix_from, fix_of
+from kubectl_explain_sched.fixes.fix import Fix
+from kubectl_explain_sched.fixes.more_nodes import MoreNodes
+from kubectl_explain_sched.fixes.pod_changes import Reselect
+from kubectl_explain_sched.fixes.posing import problem_of
+from kubectl_explain_sched.fixes.solve import Search
+from kubectl_explain_sched.fixes.trial import attempt
+from kubectl_explain_sched.fixes.waiting import waiting_notes
+from kubectl_explain_sched.model.meta import KubeObject
+
+
+def advise(diagnosis: Diagnosis, limit: int, manifests: Sequence[KubeObject] = ()) -> tuple[list[Fix], list[str]]:
+    """Fixes and notes for pods that wait or are refused. None for a pod that is about to preempt its way in."""
+    if not isinstance(diagnosis, Unbound | NotCreated) or diagnosis.stage not in (
+        Stage.UNSCHEDULABLE,
+        Stage.NOT_CREATED,
+    ):
+        return [], []
+    problem = problem_of(diagnosis, manifests)
+    if problem is None or (isinstance(diagnosis, Unbound) and diagnosis.pods and diagnosis.preemption.helps):
+        return [], []
+    search = Search(problem, left_out(diagnosis))
+    guessing = isinstance(diagnosis, Unbound) and (search.base.complete or not problem.knows_nodes)
+    found = [] if guessing else [fix_of(trial) for trial in search.best(limit)]
+    fixes = found or list(islice(_unproven(diagnosis, search, guessing), limit))
+    return fixes, list(_notes(search, found, fixes))
+
+
+def waiting_for(diagnosis: Diagnosis) -> list[str]:
+    """Only the note that waiting is an option, for pods whose fixes are found elsewhere."""
+    problem = problem_of(diagnosis) if isinstance(diagnosis, Unbound) and diagnosis.nodes_known else None
+    return list(waiting_notes(attempt(problem, ()))) if problem else []
+
+
+def left_out(diagnosis: Diagnosis) -> list[type[Change]]:
+    """While a node is on its way, neither another node nor other nodes are the answer."""
+    return [MoreNodes, Reselect] if any(cause.code is Code.AWAITING_NODE for cause in diagnosis.causes) else []
+
+
+def _unproven(diagnosis: Unbound | NotCreated, search: Search, guessing: bool) -> Iterator[Fix]:
+    problem = search.problem
+    if trial := search.admitting:
+        remark = "The pods are then created, but no change was found that gets them a node."
+        yield fix_from(problem, trial.changes, None, trial.replaces, [remark])
+    if isinstance(diagnosis, Unbound):
+        yield from guesses.for_volumes(problem, diagnosis.replay, diagnosis.aim)
+        if guessing and diagnosis.recorded and (verdict := diagnosis.recorded.verdict):
+            scaled = any(cause.code in (Code.AWAITING_NODE, Code.AUTOSCALER_BLOCKED) for cause in diagnosis.causes)
+            yield from guesses.from_message(problem, verdict, keep_selectors=scaled)
+            yield from () if scaled else guesses.more_room(problem, verdict)
+
+
+def _notes(search: Search, found: Sequence[Fix], fixes: Sequence[Fix]) -> Iterator[str]:
+    problem = search.problem
+    if search.base.complete or (not problem.knows_nodes and search.base.admitted):
+        return
+    yield from waiting_notes(search.base)
+    if problem.wanted > 1 and any(fix.starts is not None and fix.starts < fix.of for fix in found):
+        yield f"No change was found that is sure to start all {problem.wanted}."
+    elif not fixes:
+        tried = (
+            "other limits and a larger quota"
+            if not search.base.admitted
+            else ("tolerations, looser rules, more of the same nodes, moving or preempting pods")
+        )
+        them = "it" if problem.wanted == 1 else "them"
+        yield f"No fix was found: {tried}, and smaller requests short of a token size, do not start {them}."
