@@ -1,45 +1,56 @@
 """The fixes for one diagnosis, and what else there is to say about starting its pods."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass, field
 
 from kubectl_explain_sched.diagnose.finding import Code, Diagnosis, Stage
 from kubectl_explain_sched.diagnose.not_created import NotCreated
 from kubectl_explain_sched.diagnose.unbound import Unbound
 from kubectl_explain_sched.fixes import guesses
+from kubectl_explain_sched.fixes.autoscaling import autoscaler_fixes
 from kubectl_explain_sched.fixes.change import Change
 from kubectl_explain_sched.fixes.describe import fix_from, fix_of
 from kubectl_explain_sched.fixes.fix import Fix
 from kubectl_explain_sched.fixes.more_nodes import MoreNodes
 from kubectl_explain_sched.fixes.pod_changes import Reselect
 from kubectl_explain_sched.fixes.posing import problem_of
+from kubectl_explain_sched.fixes.queues import queue_fixes
 from kubectl_explain_sched.fixes.solve import Search
-from kubectl_explain_sched.fixes.trial import attempt
 from kubectl_explain_sched.fixes.waiting import waiting_notes
+from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import KubeObject
 
+_HELD = {Code.QUEUE_FULL, Code.GANG_WAITING, Code.PLACEHOLDER_MISMATCH, Code.SCHEDULING_GATED, Code.SUSPENDED}
 
-def advise(diagnosis: Diagnosis, limit: int, manifests: Sequence[KubeObject] = ()) -> tuple[list[Fix], list[str]]:
-    """Fixes and notes for pods that wait or are refused. None for a pod that is about to preempt its way in."""
+
+@dataclass(frozen=True)
+class Advice:
+    fixes: list[Fix] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Paragraphs for the report: that waiting is an option, or that nothing works."""
+
+
+def advise(diagnosis: Diagnosis, cluster: Cluster, limit: int, manifests: Sequence[KubeObject] = ()) -> Advice:
+    """`manifests` are those of `-f`. While a queue or a gate holds the pods, no change to nodes would start them."""
+    codes = {cause.code for cause in diagnosis.causes}
+    if codes & _HELD:
+        return Advice(queue_fixes(diagnosis, cluster)[:limit])
     if not isinstance(diagnosis, Unbound | NotCreated) or diagnosis.stage not in (
         Stage.UNSCHEDULABLE,
         Stage.NOT_CREATED,
     ):
-        return [], []
-    problem = problem_of(diagnosis, manifests)
-    if problem is None or (isinstance(diagnosis, Unbound) and diagnosis.pods and diagnosis.preemption.helps):
-        return [], []
+        return Advice()
+    preempts = isinstance(diagnosis, Unbound) and diagnosis.pods and diagnosis.preemption.helps
+    if preempts or Code.AWAITING_PREEMPTION in codes or not (problem := problem_of(diagnosis, manifests)):
+        return Advice()
     search = Search(problem, left_out(diagnosis))
     guessing = isinstance(diagnosis, Unbound) and (search.base.complete or not problem.knows_nodes)
     found = [] if guessing else [fix_of(trial) for trial in search.best(limit)]
-    fixes = found or list(islice(_unproven(diagnosis, search, guessing), limit))
-    return fixes, list(_notes(search, found, fixes))
-
-
-def waiting_for(diagnosis: Diagnosis) -> list[str]:
-    """Only the note that waiting is an option, for pods whose fixes are found elsewhere."""
-    problem = problem_of(diagnosis) if isinstance(diagnosis, Unbound) and diagnosis.nodes_known else None
-    return list(waiting_notes(attempt(problem, ()))) if problem else []
+    own = found or list(_unproven(diagnosis, search, guessing))
+    replayed = {fix.summary for fix in found}
+    scaling = [fix for fix in autoscaler_fixes(diagnosis, diagnosis.cluster, problem) if fix.summary not in replayed]
+    fixes = [*scaling, *own][:limit]
+    return Advice(fixes, [] if Code.AWAITING_NODE in codes else list(_notes(search, found, fixes)))
 
 
 def left_out(diagnosis: Diagnosis) -> list[type[Change]]:
