@@ -1,30 +1,60 @@
 """Fixes that rest on a node which an autoscaler has yet to make, and so cannot be verified."""
 
-import shlex
+import re
 from collections.abc import Iterator, Sequence
 
 from kubectl_explain_sched.capacity.slots import demand, emptied, slots_on
+from kubectl_explain_sched.capacity.taints import reserves_for_system, signals_trouble
 from kubectl_explain_sched.diagnose import autoscalers
 from kubectl_explain_sched.diagnose.autoscalers.outlook import Limit, Outlook
-from kubectl_explain_sched.diagnose.autoscalers.pools import limits_of, nodes_of
+from kubectl_explain_sched.diagnose.autoscalers.pools import judge_pools, limits_of, nodes_of
 from kubectl_explain_sched.diagnose.finding import Code, Diagnosis
 from kubectl_explain_sched.diagnose.queues.hold import patch_command
+from kubectl_explain_sched.fixes.describe import fix_from
 from kubectl_explain_sched.fixes.fix import Fix
+from kubectl_explain_sched.fixes.paste import shell_lines
+from kubectl_explain_sched.fixes.pod_changes import Tolerate
+from kubectl_explain_sched.fixes.problem import Problem
 from kubectl_explain_sched.model.autoscaling import NodePool
 from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.placement import Taint
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import GI, Amounts, amounts, as_quantity, is_bytes, show_all
 from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.words import counted
 
+_DEVICES = re.compile("gpu|tpu|neuron", re.IGNORECASE)
 _BILL = "More nodes to pay for."
 
 
-def autoscaler_fixes(diagnosis: Diagnosis, cluster: Cluster) -> list[Fix]:
+def autoscaler_fixes(diagnosis: Diagnosis, cluster: Cluster, problem: Problem | None = None) -> list[Fix]:
+    """Without `problem`, only those that leave the pod as it is."""
     pod = diagnosis.subject
     if pod is None or not any(c.code in (Code.AWAITING_NODE, Code.AUTOSCALER_BLOCKED) for c in diagnosis.causes):
         return []
-    return list(_fixes(autoscalers.outlook(pod, cluster), pod, max(1, diagnosis.wanted), cluster))
+    outlook = autoscalers.outlook(pod, cluster)
+    fixes = list(_fixes(outlook, pod, max(1, diagnosis.wanted), cluster))
+    if problem and outlook.cause and outlook.cause.code is Code.AUTOSCALER_BLOCKED:
+        fixes += _tolerate(pod, problem, cluster)
+    return fixes
+
+
+def _tolerate(pod: Pod, problem: Problem, cluster: Cluster) -> list[Fix]:
+    """For the closest pool that only its taints rule out. One that is kept for devices or for the system is no home."""
+    for verdict in judge_pools(pod, cluster):
+        if not verdict.taints or len(verdict.obstacles) > 1:
+            continue
+        if any(
+            signals_trouble(t) or reserves_for_system(t) or _guards_devices(t, verdict.requests) for t in verdict.taints
+        ):
+            continue
+        remark = f"Karpenter may then add a node to NodePool {verdict.pool.name}."
+        return [fix_from(problem, [Tolerate(taint) for taint in verdict.taints], None, len(problem.running), [remark])]
+    return []
+
+
+def _guards_devices(taint: Taint, requests: Amounts) -> bool:
+    return bool(_DEVICES.search(f"{taint.key}={taint.value}")) and not any("/" in resource for resource in requests)
 
 
 def _fixes(outlook: Outlook, pod: Pod, wanted: int, cluster: Cluster) -> Iterator[Fix]:
@@ -40,7 +70,7 @@ def _fixes(outlook: Outlook, pod: Pod, wanted: int, cluster: Cluster) -> Iterato
 
 def _unverified(summary: str, cost: str, wanted: int, command: Sequence[str] = ()) -> Fix:
     commands = [list(command)] if command else []
-    paste = [shlex.join(each) for each in commands]
+    paste = shell_lines(command) if command else []
     return Fix(
         summary=summary,
         cost=cost,

@@ -1,11 +1,10 @@
 """Ways to release a pod that a queue or a gang holds. None is verified: those schedulers are not replayed."""
 
-import shlex
-
 from kubectl_explain_sched.diagnose import queues
 from kubectl_explain_sched.diagnose.finding import Diagnosis
 from kubectl_explain_sched.diagnose.queues.hold import Hold
 from kubectl_explain_sched.fixes.fix import Fix
+from kubectl_explain_sched.fixes.paste import shell_lines
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import KubeObject
@@ -21,7 +20,7 @@ def queue_fixes(diagnosis: Diagnosis, cluster: Cluster) -> list[Fix]:
             starts=None,
             of=diagnosis.wanted,
             commands=[list(remedy.command)] if remedy.command else [],
-            paste=[shlex.join(remedy.command)] if remedy.command else [],
+            paste=shell_lines(remedy.command) if remedy.command else [],
         )
         for found in _holds(diagnosis, cluster)
         if (remedy := found.remedy)

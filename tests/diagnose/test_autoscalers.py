@@ -41,7 +41,7 @@ ANSWERS = {
         [triggered(minutes_ago=3), autoscaler_status(node_group("batch", 2, 10, "InProgress"))],
         ("AwaitingNode", "certain", "batch from 0 to 2 (maximum 10) 3m ago"),
     ),
-    "a scale-up known only from its event": ([triggered()], ("AwaitingNode", "likely", "on its way")),
+    "a scale-up known only from its event": ([triggered()], ("AwaitingNode", "likely", "raised batch from 0 to 2")),
     "a scale-up that failed": (
         [triggered(), autoscaler_status(node_group("batch", 0, 10, "Backoff", error_code="QUOTA_EXCEEDED"))],
         ("AutoscalerBlocked", "certain", "batch is in back-off after a failed scale-up (QUOTA_EXCEEDED)"),

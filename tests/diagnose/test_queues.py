@@ -118,6 +118,14 @@ def test_a_user_who_cannot_read_queues_still_learns_which_one_refused():
     check(found, "QueueFull GangWaiting", "queue etl has no room for the group's minimum")
 
 
+def test_an_admitted_pod_that_volcano_tried_on_no_node_may_be_over_its_queues_share():
+    untried = condition("PodScheduled", False, "Unschedulable", "pod group is not ready, 1 Pending, 1 minAvailable")
+    subject = volcano_pod(cpu="1", status={"conditions": [untried]})
+    (cause,) = causes(subject, volcano_group(phase="Inqueue"), volcano_queue(allocated={"cpu": "4"}))
+    assert (cause.code, cause.confidence) == ("QueueFull", "possible")
+    assert "allocated cpu 4" in cause.evidence[0]
+
+
 def test_an_unread_group_is_not_called_missing():
     assert causes(V, unread=[kinds.VOLCANO_GROUP]) == []
 

@@ -97,8 +97,8 @@ def _unheard(pod: Pod, cluster: Cluster) -> Outlook:
     if not names:
         return Outlook()
     return Outlook(
-        note=f"{_NAME} may grow {listed(names, joiner='or')}. It does not publish what their nodes are like, "
-        "and has said nothing of this pod."
+        note=f"{_NAME} may grow node group {listed(names, joiner='or')}. It does not publish what a group's "
+        "nodes are like, and has said nothing of this pod."
     )
 
 
@@ -108,7 +108,7 @@ def _triggered(event: Event, cluster: Cluster) -> Outlook:
     asked = listed(f"{name} from {old} to {new} (maximum {most})" for name, old, new, most in growth) or "a node group"
     named = [group for group in groups(cluster) if any(group.short_name == name for name, *_ in growth)]
     if any(group.scale_up.status == "InProgress" for group in named):
-        summary = f"A node is on its way: {_NAME} raised {asked}{when}, and the scale-up is in progress."
+        summary = f"{_NAME} raised {asked}{when}, and the scale-up is in progress."
         return awaiting(summary, "likely" if overdue(event.time, cluster) else "certain", said)
     if failed := [group for group in named if group.scale_up.status == "Backoff"]:
         summary = f"{_NAME} raised {asked}{when}, but no node came: {_backing_off(failed)}."
@@ -117,7 +117,7 @@ def _triggered(event: Event, cluster: Cluster) -> Outlook:
         return too_old(_NAME, event, cluster)
     if named:
         return Outlook(note=f"{_NAME} raised {asked}{when}. That scale-up is over, and the pod still waits.")
-    return awaiting(f"A node is on its way: {_NAME} raised {asked}{when}.", "likely", said)
+    return awaiting(f"{_NAME} raised {asked}{when}.", "likely", said)
 
 
 def _reasons(event: Event) -> dict[str, int]:

@@ -105,7 +105,7 @@ def _nominated(event: Event, cluster: Cluster) -> Outlook | None:
         return _on_its_way(claim, event, cluster) if _next_step(claim) else None
     if overdue(event.time, cluster) or cluster.absence(kinds.NODE_CLAIM, named[1]) is Seen.WHOLE:
         return None
-    summary = f"A node is on its way: Karpenter chose NodeClaim {named[1]} for this pod{ago(event.time, cluster.now)}."
+    summary = f"Karpenter chose the new NodeClaim {named[1]} for this pod{ago(event.time, cluster.now)}."
     return awaiting(summary, "likely", quoted(event, cluster))
 
 
@@ -138,7 +138,7 @@ def _on_its_way(claim: NodeClaim, event: Event | None, cluster: Cluster) -> Outl
     if overdue(claim.created, cluster):
         summary = f"Karpenter's new node is stuck: {name} {_STAGES[step.type]}"
         return Outlook(blocked(summary + (f" ({waiting_for})." if waiting_for else "."), "likely", *evidence))
-    summary = f"A node is on its way: {name} {_STAGES[step.type]}."
+    summary = f"Karpenter's {name} {_STAGES[step.type]}."
     if event:
         return awaiting(summary, "certain", *evidence)
     return awaiting(f"{summary} It suits this pod, but may be meant for others.", "likely", *evidence)

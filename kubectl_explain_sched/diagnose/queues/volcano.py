@@ -78,6 +78,12 @@ def holds(pod: Pod, cluster: Cluster) -> list[Hold]:
     if group.status.phase == "Pending" and has_seen(pod, cluster):
         summary = f"Volcano has not enqueued {title} in queue {group.queue}, so no node was tried. No event says why."
         return [hold(Code.GANG_WAITING, summary, "likely", _asks(title, group), may_clear=True)]
+    # Had Volcano tried the nodes, its message would count them.
+    untried = said and said.message.startswith("pod group is") and "node" not in said.message
+    in_use = queue is None or any(figures(queue.status.allocated).values())
+    if untried and in_use and gang.fits_alone(pod, cluster):
+        summary = f"A node has room, but Volcano reports trying none: queue {group.queue} may have used up its share."
+        return [hold(Code.QUEUE_FULL, summary, "possible", _figures(queue), may_clear=True)]
     return []
 
 
