@@ -1,6 +1,6 @@
 """What some files hold, with the signs of what they leave out."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from kubectl_explain_sched.model.driver_log import DriverLog
 from kubectl_explain_sched.model.kinds import Kind
 from kubectl_explain_sched.model.meta import Key, KubeObject
 from kubectl_explain_sched.model.reading import Gap, Reading
+from kubectl_explain_sched.sources.sharing import Sharing
 
 
 @dataclass
@@ -32,14 +33,16 @@ class Contents:
     is_dump: bool = False
     """Whether `kubectl cluster-info dump` wrote them."""
     logs: dict[Key, DriverLog] = field(default_factory=dict)
+    sharing: Sharing = field(default_factory=Sharing)
     log_files: dict[Key, list[Path]] = field(default_factory=dict)
 
     def of(self, kind: Kind[Any]) -> dict[Key, Any]:
         return self.objects.get(kind.resource, {})
 
-    def add(self, kind: Kind[Any], objects: Iterable[KubeObject], namespace: str | None = None) -> None:
+    def add(self, kind: Kind[Any], objects: Sequence[KubeObject], namespace: str | None = None) -> None:
         """Of an object that is given twice, the later version is kept."""
         held = self.objects.setdefault(kind.resource, {})
+        self.sharing.among(objects)
         for obj in objects:
             meta = obj.metadata
             if bool(meta.namespace) != kind.namespaced:

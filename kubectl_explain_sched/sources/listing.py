@@ -11,6 +11,7 @@ from kubectl_explain_sched.model.reading import Gap
 from kubectl_explain_sched.sources import decoding
 from kubectl_explain_sched.sources.api import Api, Query, Refused, Unreachable, path_of
 from kubectl_explain_sched.sources.json_stream import JsonStream
+from kubectl_explain_sched.sources.sharing import Sharing
 from kubectl_explain_sched.sources.streams import Truncated, Unreadable
 
 PAGE = 2000
@@ -25,6 +26,7 @@ class Listing(Generic[T]):
     """Where a watch goes on from."""
     objects: list[T] = field(default_factory=list)
     malformed: list[Gap] = field(default_factory=list)
+    sharing: Sharing = field(default_factory=Sharing)
 
 
 class _ListMeta(msgspec.Struct, rename="camel"):
@@ -100,7 +102,9 @@ def _page(
 def _items(stream: JsonStream, kind: Kind[T], listing: Listing[T], progress: Callable[[int], None]) -> None:
     for item in stream.items(lambda _: decoding.array_decoder(kind)):
         try:
-            listing.objects += item if isinstance(item, list) else [decoding.decode(kind, item)]
+            objects = item if isinstance(item, list) else [decoding.decode(kind, item)]
+            listing.sharing.among(objects)
+            listing.objects += objects
         except decoding.Malformed as error:
             listing.malformed.append(error.gap(kind))
         progress(len(listing.objects))
