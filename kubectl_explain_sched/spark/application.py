@@ -120,6 +120,8 @@ class Application:
         settings, target, live = self.settings, self.log.target if self.log else None, len(self.live)
         if self.problem or (target is None and not self.submitted):
             return None
+        if self.proposed:
+            return settings.initial_executors or int(settings.dynamic)
         if settings.dynamic:
             # The log shows the target when it rises, not when it falls: it holds only while something is held back.
             held_back = self.waiting or not self.running or (self.log and self.log.refusals)
@@ -228,6 +230,11 @@ class Application:
         real: dict[Role, Pod | None] = {"driver": self.submitted_driver, "executor": self.model_executor}
         for role, pod in real.items():
             settings = observed.reconciled(settings, pod, role) if pod else settings
+        if self.model_executor and not self.submitted:
+            selector = self.model_executor.spec.node_selector
+            settings = settings.changed(
+                {f"spark.kubernetes.executor.node.selector.{k}": v for k, v in selector.items()}
+            )
         labels = {pods.APP_ID: self.id} if self.id else {}
         made = submission.derived(
             settings,

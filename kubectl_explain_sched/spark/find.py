@@ -14,7 +14,6 @@ from kubectl_explain_sched.spark import operators, pods
 from kubectl_explain_sched.spark.application import Application
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
-_STAMPED = re.compile(r"(?P<name>.+)-[0-9a-f]{6}(?P<stamp>[0-9a-f]{10})")
 _CLOCK_SKEW = timedelta(minutes=1)
 
 
@@ -83,12 +82,9 @@ def former_application(pod_name: str, cluster: Cluster, namespace: str) -> Appli
             return app
         if any(owner.name == pod_name for pod in app.executors[:1] for owner in pod.metadata.owner_references):
             return app
-    stamped = _STAMPED.fullmatch(named["prefix"]) if named else None
-    if not stamped:
+    stamped = pods.UNIQUE_PREFIX.fullmatch(named["prefix"]) if named else None
+    if not stamped or not (made := pods.named_at(stamped[0], cluster.now)):
         return None
-    # The prefix ends in the low 40 bits of the time, in milliseconds, at which the driver made it up.
-    now = int((cluster.now + _CLOCK_SKEW).timestamp() * 1000)
-    made = datetime.fromtimestamp((now - (now - int(stamped["stamp"], 16)) % 2**40) / 1000, UTC)
     possible = [app for app in runs(stamped["name"], cluster, namespace) if not app.executors and _ran_at(app, made)]
     return possible[0] if len(possible) == 1 else None
 

@@ -1,6 +1,7 @@
 """Telling Spark's pods, and their parts, by what Spark writes on them."""
 
 import re
+from datetime import datetime, timedelta
 
 from kubectl_explain_sched.model.pod import Container, ContainerStatus, Pod
 from kubectl_explain_sched.spark.settings import Role
@@ -19,6 +20,17 @@ CONF_VOLUME = "spark-conf-volume-driver"
 TEMPLATE_VOLUME = "pod-template-volume"
 
 EXECUTOR_NAME = re.compile(r"(?P<prefix>.+)-exec-(?P<id>[0-9]{1,9})")
+UNIQUE_PREFIX = re.compile(r"(?P<name>.+)-[0-9a-f]{6}(?P<stamp>[0-9a-f]{10})")
+
+
+def named_at(prefix: str, now: datetime) -> datetime | None:
+    """Spark ends a prefix in the low 40 bits of the time, in milliseconds. One that is months old was not made so."""
+    unique = UNIQUE_PREFIX.fullmatch(prefix)
+    if not unique:
+        return None
+    latest = now + timedelta(hours=1)
+    age = timedelta(milliseconds=(int(latest.timestamp() * 1000) - int(unique["stamp"], 16)) % 2**40)
+    return latest - age if age < timedelta(days=90) else None
 
 
 def role_of(pod: Pod) -> Role | None:

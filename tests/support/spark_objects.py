@@ -6,7 +6,9 @@ Sizes are stated, not computed, so that a test does not lean on the formula that
 import hashlib
 from datetime import timedelta
 
+from kubectl_explain_sched.diagnose.question import Question, parse_target
 from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.report.build import report_on
 from kubectl_explain_sched.sources import driver_log
 from tests.support import objects
 from tests.support.clusters import NOW, reading_of
@@ -104,7 +106,7 @@ def apache_application(name="nightly", *, namespace="default", status=None, **sp
     return objects.resource(APACHE, "SparkApplication", name, namespace, spec=body, status=status)
 
 
-def log_text(target, known=0, refusal=None, *, at="26/01/02 03:03:05"):
+def log_text(target, known=0, refusal=None, *, at="26/01/02 03:03:05", namespace="default"):
     """A Spark 3.5 driver asks for executors, and the API server answers `refusal`."""
     lines = [
         f"{at} INFO ExecutorPodsAllocator: Going to request {min(5, target - known)} executors from Kubernetes for "
@@ -114,7 +116,7 @@ def log_text(target, known=0, refusal=None, *, at="26/01/02 03:03:05"):
         lines += [
             f"{at} WARN ExecutorPodsSnapshotsStoreImpl: Exception when notifying snapshot subscriber.",
             "io.fabric8.kubernetes.client.KubernetesClientException: Failure executing: POST at: "
-            "https://kubernetes.default.svc/api/v1/namespaces/default/pods. Message: Forbidden! "
+            f"https://kubernetes.default.svc/api/v1/namespaces/{namespace}/pods. Message: Forbidden! "
             f"User spark doesn't have permission. {refusal}.",
             "\tat io.fabric8.kubernetes.client.dsl.internal.OperationSupport.waitForResult(OperationSupport.java:507)",
         ]
@@ -129,3 +131,16 @@ def spark_cluster(*wanted, logs=None, driver_log_text=None, **options):
     if driver_log_text:
         reading.driver_log = driver_log.parse(driver_log_text.splitlines())
     return Cluster(reading)
+
+
+def explained(cluster, *targets, **question):
+    """The report's entries for these targets; without any, for a triage or a what-if."""
+    return report_on(Question(targets=tuple(map(parse_target, targets)), **question), cluster).explanations
+
+
+def codes(explanation):
+    return [cause.code for cause in explanation.causes]
+
+
+def fact(explanation, label):
+    return next(each.text for each in explanation.facts if each.label == label)

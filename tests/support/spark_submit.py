@@ -60,6 +60,7 @@ class Spark:
         self.plane.patch(self.plane.verdict(driver), status={"phase": "Running"})
         self.plane.patch(driver, status={"conditions": [{"type": "Ready", "status": "True"}]})
         conf = {
+            "spark.jars": "",
             "spark.kubernetes.driver.master": self.plane.url,
             "spark.kubernetes.authenticate.driver.mounted.caCertFile": self.plane.ca_file,
             "spark.kubernetes.authenticate.driver.mounted.oauthToken": self.plane.token("admin"),
