@@ -25,9 +25,9 @@ class Dice(random.Random):
         self._stress[FEATURES[seed % len(FEATURES)]] = 1
         self.nodes = [f"n{index}" for index in range(self.choice((1, 2, 3, 4, 4, 5, 6, 6, 8, 13)))]
         # Preemption has a choice to make only where several nodes are full and little else is wrong with them.
-        self.crowded = seed % 7 == 4
+        self.crowded = seed % 5 == 1
         if self.crowded:
-            self._stress = {feature: stress / 4 for feature, stress in self._stress.items()}
+            self._stress = dict.fromkeys(FEATURES, 0) | {self.choice(("spread", "pod affinity", "volumes")): 0.6}
             self.nodes = [f"n{index}" for index in range(self.randint(3, 6))]
 
     def chance(self, probability, feature=None):

@@ -48,6 +48,8 @@ def _pod_level(dice, containers):
 
 
 def _shape(dice, scale):
+    if dice.crowded:
+        return {"cpu": dice.choice(("500m", "1", "1", "1", "2"))}
     ports = dice.sample((80, 443), 2)
     containers = [_container(dice, ports, scale), *(_container(dice, ports) for _ in dice.times(0.2))]
     init = [
@@ -88,7 +90,7 @@ def _node_affinity(dice):
 def pod_selector(dice):
     """Never about `rev`, which is kept for matchLabelKeys: the API server refuses a key that is in both."""
     if dice.chance(0.08):
-        return dice.choice(({}, None))
+        return dice.choice(({}, {}, None))
     keys = dice.some(("app", "tier"), dice.choice((1, 1, 2)))
     if dice.chance(0.7):
         return {key: dice.choice(POD_LABELS[key]) for key in keys}
@@ -196,6 +198,8 @@ def probe(dice, name, storage, device_claims):
     common = _common(dice, dice.choice((2, 3, 5)) if dice.chance(0.7, "pressure") else 1, 0.35)
     common["affinity"].append(_node_affinity(dice))
     common["priority"] = dice.choice((*_PRIORITIES, 100, 1000, 5000))
+    if dice.crowded:
+        common |= {"cpu": dice.choice(("500m", "1", "2", "3", "4")), "priority": dice.choice((10, 100, 1000, 5000))}
     claims = (
         dice.some(device_claims) if device_claims and namespace == "default" and dice.chance(0.3, "devices") else ()
     )

@@ -40,6 +40,14 @@ def disabled_plugins(dice):
     return {"plugins": {point: {"disabled": [{"name": name} for name in names]} for point, names in points.items()}}
 
 
+def reordered_filters(dice):
+    first = dice.some(("InterPodAffinity", "PodTopologySpread", "VolumeBinding", "NodeResourcesFit", "NodePorts"), 3)
+    plugins = {"filter": {"enabled": [{"name": name} for name in first]}}
+    if dice.chance(0.3):
+        plugins["postFilter"] = {"disabled": [{"name": dice.choice(("*", "DefaultPreemption"))}]}
+    return {"plugins": plugins}
+
+
 def ignored_resources(dice):
     ignored = dice.choice(({"ignored_resources": [GPU]}, {"ignored_resource_groups": [GPU.split("/")[0]]}))
     return _args("NodeResourcesFit", **ignored)
@@ -68,6 +76,7 @@ _PROFILES = (
     capacity_ratio,
     weights,
     disabled_plugins,
+    reordered_filters,
     ignored_resources,
     added_affinity,
     default_constraints,

@@ -5,6 +5,7 @@ from tests.support import objects as o
 
 _API = "storage.k8s.io/v1"
 _DRIVERS = ("csi.example.com", "fast.example.com")
+_EBS = "ebs.csi.aws.com"
 _SIZES = ("1Gi", "5Gi", "20Gi")
 _DOOMED = {"deletionTimestamp": "2020-01-01T00:00:00Z"}
 
@@ -33,7 +34,7 @@ class Storage:
             o.resource(_API, "CSIDriver", _DRIVERS[1], spec={"storageCapacity": dice.chance(0.85)}),
         ]
         for index, topology in enumerate(dice.some([*({o.ZONE: zone} for zone in ZONES), {}, None], 4)):
-            room = {"capacity": dice.choice(_SIZES), "maximum_volume_size": dice.maybe(0.3, *_SIZES)}
+            room = {"capacity": dice.choice(_SIZES), "maximum_volume_size": dice.maybe(0.5, *_SIZES)}
             where = {"storage_class_name": "metered", "node_topology": o.selector(topology)}
             self.objects.append(o.resource(_API, "CSIStorageCapacity", f"room-{index}", "default", **where, **room))
 
@@ -41,6 +42,7 @@ class Storage:
         for node in self.dice.nodes:
             if self.dice.chance(0.8):
                 limits = {driver: self.dice.choice((None, 0, 1, 1, 2, 3)) for driver in self.dice.some(_DRIVERS)}
+                limits |= {_EBS: self.dice.choice((0, 1, 2))} if self.dice.chance(0.3) else {}
                 self.objects.append(o.csi_node(node, limits))
 
     def _placement(self):
@@ -54,7 +56,8 @@ class Storage:
         dice = self.dice
         for index in range(7):
             name, modes = f"bound-{index}", [dice.choice(("ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod"))]
-            self.objects.append(o.pv(name, claim=name, modes=modes, **self._placement()))
+            in_tree = {"driver": None, "aws_elastic_block_store": {"volumeID": f"aws://a/vol-{index}"}}
+            self.objects.append(o.pv(name, claim=name, modes=modes, **(dice.maybe(0.12, in_tree) or self._placement())))
             self._claim(self._sound, name, volume=name, modes=modes, phase=dice.maybe(0.1, "Pending"))
             if dice.chance(0.3):
                 spec = {"attacher": _DRIVERS[0], "nodeName": dice.choice(dice.nodes)}
@@ -67,13 +70,13 @@ class Storage:
             self._claim(
                 self._sound,
                 f"waiting-{index}",
-                storage_class=dice.choice(("zonal", "metered", "local")),
+                storage_class=dice.choice(("zonal", "metered", "local", "local")),
                 size=dice.choice(_SIZES),
                 annotations=dice.maybe(0.15, {"volume.kubernetes.io/selected-node": dice.choice(dice.nodes)}),
                 selector=dice.maybe(0.15, o.selector({"grade": "gold"})),
                 volume_mode=dice.maybe(0.1, "Block"),
             )
-        for index in range(dice.randint(1, 6)):
+        for index in range(dice.randint(2, 9)):
             # No two sizes are equal, because upstream's choice among equal volumes is arbitrary.
             volume = o.pv(
                 f"free-{index}",

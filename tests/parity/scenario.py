@@ -24,7 +24,9 @@ def scenario(seed, version):
     objects = [o.namespace(name, labels) for name, labels in NAMESPACES.items() if name != "default"]
     objects += [_node(dice, name) for name in dice.nodes]
     for node in dice.nodes:
-        minutes = dice.sample(range(8), 6 if dice.crowded else dice.randint(0, 6 if len(dice.nodes) < 8 else 3))
+        minutes = dice.sample(
+            range(8), dice.randint(3, 6) if dice.crowded else dice.randint(0, 6 if len(dice.nodes) < 8 else 3)
+        )
         objects += [random_pods.resident(dice, f"{node}-{minute}", node, minute, storage) for minute in minutes]
     objects += [random_pods.nominee(dice, f"nominee-{index}") for index in dice.times(0.5, most=3)]
     objects += [*_owners(dice), *_budgets(dice)]
@@ -40,12 +42,12 @@ def _node(dice, name):
     taints += dice.some(random_pods.SOFT_TAINTS, 3) if dice.chance(0.35) else []
     return o.node(
         name,
-        cpu=dice.choice(("2", "3920m", "4", "8", "16")),
+        cpu="4" if dice.crowded else dice.choice(("2", "3920m", "4", "8", "16")),
         memory=dice.choice(("4Gi", "7777777Ki", "16Gi", "32G")),
-        pods=dice.randint(3 if dice.crowded else 2, 5) if dice.crowded or dice.chance(0.25, "pressure") else 110,
+        pods=dice.randint(2, 5) if dice.chance(0.25, "pressure") else 110,
         allocatable=extras | {"ephemeral-storage": dice.maybe(0.8, "10Gi", "100Gi")},
         zone=dice.maybe(0.88, *ZONES),
-        labels=dice.labels(NODE_LABELS, 0.8),
+        labels=dice.labels(NODE_LABELS, 0.8) | ({o.HOSTNAME: f"host-{name}"} if dice.chance(0.05) else {}),
         taints=taints,
         unschedulable=dice.chance(0.15, "taints") or None,
         ready=dice.chance(0.95),
@@ -64,13 +66,13 @@ def _owners(dice):
 
 
 def _budgets(dice):
-    for index in dice.times(0.7, most=4):
+    for index in range(3) if dice.crowded else dice.times(0.7, most=4):
         allowed = dice.choice((0, 0, 1, 2))
-        budget = o.pdb(f"budget-{index}", random_pods.pod_selector(dice), allowed=allowed, namespace=dice.namespace())
+        match = {} if dice.chance(0.15) else random_pods.pod_selector(dice)
+        budget = o.pdb(f"budget-{index}", match, allowed=allowed, namespace=dice.namespace())
         if dice.chance(0.3):
-            budget["status"]["disruptedPods"] = {
-                f"{dice.choice(dice.nodes)}-{m}": "2020-01-01T00:00:00Z" for m in range(4)
-            }
+            leaving = (f"{node}-{minute}" for node in dice.nodes for minute in dice.some(range(8), 4))
+            budget["status"]["disruptedPods"] = dict.fromkeys(leaving, "2020-01-01T00:00:00Z")
         yield budget
 
 

@@ -13,6 +13,7 @@ REASONS = (
     "node(s) didn't match Pod's node affinity/selector",
     "node(s) didn't match scheduler-enforced node affinity",
     "node(s) didn't satisfy plugin(s) [NodeAffinity]",
+    "node(s) didn't satisfy plugin(s) [NodeAffinity VolumeBinding] simultaneously",
     "nodeinfo not found for node name *",
     "node(s) didn't have free ports for the requested pod ports",
     "Too many pods",
