@@ -1,11 +1,12 @@
 """Which workload a pod belongs to, and which pods a workload has."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.kinds import Kind
-from kubectl_explain_sched.model.meta import KubeObject
+from kubectl_explain_sched.model.meta import KubeObject, OwnerReference
 from kubectl_explain_sched.model.needs import Need, every
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.workloads import Deployment, ReplicaSet, Workload
@@ -57,10 +58,14 @@ def pods_of(workload: Workload, cluster: Cluster) -> Sequence[Pod]:
 
     def by_owner() -> dict[str, list[Pod]]:
         owned: dict[str, list[Pod]] = {}
+        siblings: dict[OwnerReference, list[Pod]] = {}
         for pod in actual.all(kinds.POD, workload.namespace):
-            if (owner := pod.controller) and (name := owner_name(pod, actual)):
+            if owner := pod.controller:
+                siblings.setdefault(owner, []).append(pod)
+        for owner, pods in siblings.items():
+            if name := owner_name(pods[0], actual):
                 for key in {name, f"{owner.kind.lower()}/{owner.name}"}:
-                    owned.setdefault(key, []).append(pod)
+                    owned.setdefault(key, []).extend(pods)
         return owned
 
     return actual.memo(("pods by owner", workload.namespace), by_owner).get(typed_name(workload), ())
@@ -92,7 +97,12 @@ def _revision(replica_set: ReplicaSet) -> int:
 
 
 def _controller_kind(obj: KubeObject) -> Kind[Workload] | None:
-    """Other projects reuse these names: Volcano has a Job, and OpenKruise a StatefulSet."""
     owner = obj.controller
-    kind = WORKLOAD_KINDS.get(owner.kind.lower()) if owner else None
-    return kind if owner and kind and kinds.find(owner.kind, owner.api_version) is kind else None
+    return _workload_kind(owner.kind, owner.api_version) if owner else None
+
+
+@lru_cache(maxsize=256)
+def _workload_kind(name: str, api_version: str) -> Kind[Workload] | None:
+    """Other projects reuse these names: Volcano has a Job, and OpenKruise a StatefulSet."""
+    kind = WORKLOAD_KINDS.get(name.lower())
+    return kind if kinds.find(name, api_version) is kind else None

@@ -24,6 +24,7 @@ from kubectl_explain_sched.diagnose.finding import Cause, Code, confidence_in
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.quantity import show
+from kubectl_explain_sched.model.reading import Seen
 from kubectl_explain_sched.model.words import ago, counted, listed, near_names
 
 R = TypeVar("R", QuotaExceeded, QuotaRequiresValue)
@@ -44,13 +45,16 @@ def recorded_causes(
     message: str, when: datetime | None, source: str, cluster: Cluster, namespace: str
 ) -> tuple[Cause, ...]:
     """From the API server's own answer, which `source` ("the driver's log") recorded at `when`."""
-    evidence = (quoted(message, when, source, cluster),)
-    causes = refusal_causes(parse_refusals(message), cluster, namespace)
+    refusals = parse_refusals(message)
+    # The cause of a denial quotes it already.
+    denied = isinstance(refusals[0], Denied) and refusals[0].by != "service account"
+    evidence = (f"From {source}{ago(when, cluster.now)}." if denied else quoted(message, when, source, cluster),)
+    causes = refusal_causes(refusals, cluster, namespace)
     return tuple(replace(cause, evidence=evidence) for cause in causes)
 
 
 def quoted(message: str, when: datetime | None, source: str, cluster: Cluster) -> str:
-    return f"From {source}{ago(when, cluster.now)}: {_short(message)}"
+    return f"From {source}{ago(when, cluster.now)}: {_short(message.rpartition('Error creating: ')[2])}"
 
 
 def in_brief(refusal: Refusal) -> str:
@@ -98,7 +102,7 @@ def _exceeded(group: Sequence[QuotaExceeded], cluster: Cluster, namespace: str) 
             parts.append(f"{taken} {name} are used")
         else:
             need, excess = show(name, each.requested, up=True), show(name, each.excess, up=True)
-            parts.append(f"{name} has {taken} used and the next pod needs {need}, {excess} too much")
+            parts.append(f"{taken} {name} is used and the next pod needs {need}, which is {excess} over")
     summary = f"Quota {namespace}/{group[0].quota}: {'; '.join(parts)}."
     never = any(each.requested > each.hard for each in group)
     if never:
@@ -116,7 +120,7 @@ def _shares(refusal: QuotaExceeded, cluster: Cluster, namespace: str) -> list[tu
         quota = cluster.get(kinds.QUOTA, refusal.quota, namespace)
         shares = [
             (share, pod.name, pod.terminating or pod.spec.restart_policy != "Always")
-            for pod in cluster.actual.all(kinds.POD, namespace)
+            for pod in cluster.all(kinds.POD, namespace)
             if quota and covers(quota, pod, cluster.release) and (share := usage(pod, cluster).get(refusal.resource))
         ]
         return sorted(shares, key=lambda each: (-each[0], each[1]))
@@ -135,9 +139,8 @@ def _holders(refusal: QuotaExceeded, cluster: Cluster, namespace: str) -> tuple[
 def _drains(refusal: QuotaExceeded, cluster: Cluster, namespace: str) -> bool:
     """Waiting helps only if pods that come to an end hold enough of it. Where the holders are unknown, it may."""
     shares = _shares(refusal, cluster, namespace)
-    return (not shares and counts_pods(refusal.resource)) or sum(
-        share for share, _, ends in shares if ends
-    ) >= refusal.excess
+    unknown = counts_pods(refusal.resource) and cluster.seen(kinds.POD, namespace) < Seen.PRESUMED
+    return unknown or sum(share for share, _, ends in shares if ends) >= refusal.excess
 
 
 def _requires_value(group: Sequence[QuotaRequiresValue], namespace: str) -> Cause:

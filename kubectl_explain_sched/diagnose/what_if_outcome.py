@@ -114,10 +114,7 @@ def _stops(plan: Plan, rolled: Rolled) -> Iterator[Diagnosis]:
 def _starts(plan: Plan, rolled: Rolled) -> Diagnosis:
     """Every pod found a node in the replayed run. Unless that holds for any order, it is no promise."""
     first = admission.admit(plan.pods.new[0], plan.cluster).pod
-    before = without([first, *plan.pods.leaving(0)], plan.cluster)
-    found = diagnose_unbound(first, before, pods=(), wanted=rolled.wanted)
-    if found.stage is Stage.UNSCHEDULABLE:
-        found = diagnose_unbound(first, before.changed(remove=plan.pods.old), pods=(), wanted=rolled.wanted)
+    found = diagnose_unbound(first, without([first, *plan.pods.old], plan.cluster), pods=(), wanted=rolled.wanted)
     if found.stage is not Stage.SCHEDULABLE or (found.causes and rolled.complete):
         return replace(found, headline=_headline(f"{title(plan.applied)} may not start", found))
     if not rolled.complete:

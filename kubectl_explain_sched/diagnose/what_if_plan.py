@@ -139,7 +139,7 @@ def _notes(workload: Workload, pods: Rollout, replicas: int | None, *, updates: 
     elif pods.old:
         strategy = f"maxSurge {pods.surge}, maxUnavailable {pods.unavailable}"
         pace = "one pod at a time" if isinstance(workload, StatefulSet) else strategy
-        yield f"It replaces the live one in a rolling update ({pace}); {old} would hold room until then."
+        yield f"It would replace {old} in a rolling update ({pace}). Each holds its room until it is removed."
 
 
 def _past_the_scheduler(pod: Pod) -> Pod:

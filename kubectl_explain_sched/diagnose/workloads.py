@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kubectl_explain_sched.admission.owners import WORKLOAD_KINDS, pods_of, typed_name
-from kubectl_explain_sched.admission.templates import desired, job_ending, selects, with_daemon_tolerations
+from kubectl_explain_sched.admission.templates import (
+    current_revision,
+    desired,
+    job_ending,
+    revision_of,
+    selects,
+    with_daemon_tolerations,
+)
 from kubectl_explain_sched.diagnose import workloads_missing as missing
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Stage, confidence_in
 from kubectl_explain_sched.diagnose.pods import diagnose_pods, pods_needs
@@ -34,7 +41,7 @@ def needs(target: Target, question: Question, cluster: Cluster) -> Iterator[Need
         yield every(kinds.NODE)
     if all(map(cluster.reading.answers, lists)):
         if missing.lacking(workload, cluster):
-            yield from missing.needs(workload, cluster, namespace)
+            yield from missing.needs(workload, question, cluster)
         yield from pods_needs(_troubled(workload, cluster), cluster, question.since)
 
 
@@ -56,7 +63,7 @@ def triage_needs(question: Question, cluster: Cluster) -> Iterator[Need]:
     if all(map(cluster.reading.answers, lists)):
         for workload in _suspects(question, cluster):
             yield every(kinds.POD, question.scope)
-            yield from missing.needs(workload, cluster, question.scope)
+            yield from missing.needs(workload, question, cluster)
 
 
 def triage_workloads(question: Question, cluster: Cluster) -> list[Diagnosis]:
@@ -121,8 +128,11 @@ def _context(workload: Workload, cluster: Cluster, *, explained: bool) -> Iterat
     if ending := _ending(workload, cluster):
         yield f"{title(workload)} {ending}"
     elif cluster.seen(kinds.POD, workload.namespace) >= Seen.PRESUMED:
-        wanted, running = counted(desired(workload, cluster), "pod"), len(_running(workload, cluster))
-        yield f"{title(workload)} wants {wanted} and has {running} running."
+        wanted, running = counted(desired(workload, cluster), "pod"), _running(workload, cluster)
+        revision = current_revision(workload, cluster)
+        old = sum(revision_of(pod) not in (None, revision) for pod in running)
+        outdated = f", {old} of them on an old template" if old else ""
+        yield f"{title(workload)} wants {wanted} and has {len(running)} running{outdated}."
     if not explained and (lacking := missing.lacking(workload, cluster)):
         yield _unexplained(workload, lacking, cluster)
     if missing.paused_update(workload, cluster):

@@ -8,7 +8,9 @@ from kubectl_explain_sched.admission.rollout import ordinal_of
 from kubectl_explain_sched.admission.templates import desired, missing_pods, same_template
 from kubectl_explain_sched.diagnose import queues
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Stage
-from kubectl_explain_sched.diagnose.not_created import Record, diagnose_refused
+from kubectl_explain_sched.diagnose.not_created import NotCreated, Record, diagnose_refused
+from kubectl_explain_sched.diagnose.pods import pod_needs
+from kubectl_explain_sched.diagnose.question import Question
 from kubectl_explain_sched.diagnose.workloads_surge import with_rollout
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
@@ -31,13 +33,19 @@ def falls_short(workload: Workload, cluster: Cluster) -> bool:
     return max(len(active_pods(creator, cluster)), _reported(creator, cluster)) < wanted
 
 
-def needs(workload: Workload, cluster: Cluster, scope: str | None) -> Iterator[Need]:
-    """For a workload that falls short. `scope` is the namespace to list in, or None for all."""
-    yield every(kinds.EVENT, scope, fields="reason=FailedCreate")
-    yield from admission.needs(scope, Pod(spec=workload.spec.template.spec))
-    yield from queues.owner_needs(workload, cluster)
-    if isinstance(workload, DaemonSet):
-        yield every(kinds.NODE)
+def needs(workload: Workload, question: Question, cluster: Cluster) -> Iterator[Need]:
+    """For a workload that falls short. Only a fix has to know whether its pods would then find nodes."""
+    wanted = [
+        every(kinds.EVENT, question.scope, fields="reason=FailedCreate"),
+        *admission.needs(question.scope, Pod(spec=workload.spec.template.spec)),
+        *queues.owner_needs(workload, cluster),
+        *[every(kinds.NODE)] * isinstance(workload, DaemonSet),
+    ]
+    yield from wanted
+    if question.fixes and all(map(cluster.reading.answers, wanted)):
+        found = diagnose_missing(workload, cluster)
+        if isinstance(found, NotCreated) and found.subject:
+            yield from pod_needs(admission.admit(found.subject, cluster).pod, cluster)
 
 
 def diagnose_missing(workload: Workload, cluster: Cluster) -> Diagnosis | None:

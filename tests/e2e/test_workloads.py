@@ -68,7 +68,12 @@ def test_a_quota_that_is_80_percent_used_refuses_the_next_pod(plane):
     )
     text = plane.explain("deploy/web").stdout
     assert text.startswith("Deployment default/web cannot create 1 of its 3 pods: quota team")
-    for number in ("8Gi of 10Gi used", "needs 4Gi, 2Gi too much", "80% used", "holds 2 such pods"):
+    for number in (
+        "8Gi of 10Gi requests.memory is used",
+        "needs 4Gi, which is 2Gi over",
+        "80% used",
+        "holds 2 such pods",
+    ):
         assert number in " ".join(text.split())
 
     for triage in ([], ["-A"], ["-l", "app=web"]):
