@@ -3,7 +3,7 @@
 from kubectl_explain_sched.diagnose.terminated.death import Death
 from kubectl_explain_sched.diagnose.terminated.lost import application_deaths, diagnose_gone
 from kubectl_explain_sched.diagnose.terminated.needs import application_needs, dead_needs, gone_needs, running_needs
-from kubectl_explain_sched.diagnose.terminated.pods import diagnose_dead, running
+from kubectl_explain_sched.diagnose.terminated.pods import diagnose_dead, last_restart, running
 from kubectl_explain_sched.diagnose.terminated.trace import Verdict
 from kubectl_explain_sched.diagnose.terminated.verdict import bad_death, has_died, record_of
 
@@ -18,6 +18,7 @@ __all__ = [
     "diagnose_gone",
     "gone_needs",
     "has_died",
+    "last_restart",
     "record_of",
     "running",
     "running_needs",

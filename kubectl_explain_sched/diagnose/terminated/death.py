@@ -24,7 +24,6 @@ _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 class Death(Diagnosis):
     verdicts: tuple[Verdict, ...] = ()
     """The one that the headline tells comes first. There is none for a pod that completed."""
-    app: Application | None = None
     role: Role | None = None
 
     @property
@@ -88,7 +87,7 @@ def death_of(
         facts=tuple(facts_of(lead, cluster, app)),
         notes=tuple(notes),
         verdicts=tuple(group),
-        app=app,
+        application=app,
         role=trace.role,
     )
 
@@ -103,7 +102,7 @@ def completed(traces: Sequence[Trace], cluster: Cluster, app: Application | None
         gone=tuple(each.ref for each in traces if not each.pod),
         owner=app.owner if app else owner_name(trace.pod, cluster) if trace.pod else None,
         subject=trace.like,
-        app=app,
+        application=app,
         role=trace.role,
     )
 

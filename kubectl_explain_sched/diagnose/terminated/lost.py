@@ -195,5 +195,5 @@ def _uneventful(sources: Witnesses, cluster: Cluster) -> Death:
         facts=tuple(_earlier_runs(sources.run, cluster)),
         notes=() if log and remembered.has_prometheus(cluster) else (advice(cluster, bool(log)),),
         gaps=_gaps(sources, cluster),
-        app=app,
+        application=app,
     )

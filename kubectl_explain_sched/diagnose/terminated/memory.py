@@ -6,7 +6,7 @@ from datetime import timedelta
 from kubectl_explain_sched.admission import qos_class
 from kubectl_explain_sched.diagnose.finding import Fact
 from kubectl_explain_sched.diagnose.terminated.out_of_memory import NEAR_LIMIT, samples_before
-from kubectl_explain_sched.diagnose.terminated.trace import Trace, container_named
+from kubectl_explain_sched.diagnose.terminated.trace import LOG, Trace, container_named
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.history import Sample
@@ -14,6 +14,7 @@ from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import GI, MI, amounts, show
 from kubectl_explain_sched.model.volumes import Volume
 from kubectl_explain_sched.model.words import duration, listed
+from kubectl_explain_sched.spark.sizes import as_size
 from kubectl_explain_sched.spark.sizing import Memory
 
 BARS = "▁▂▃▄▅▆▇█"
@@ -28,6 +29,7 @@ def sampled(size: int) -> str:
 
 def limit_fact(trace: Trace, parts: Memory | None) -> Iterator[Fact]:
     if not trace.sized_by:
+        yield from [Fact("Limit", f"not on record; its heap was {as_size(trace.heap)}")] if trace.heap else ()
         return
     text = show("memory", trace.limit) if trace.limit else "none"
     if parts is None and trace.heap and trace.limit:
@@ -68,7 +70,7 @@ def node_capacity(trace: Trace, cluster: Cluster) -> int | None:
 
 
 def qos_fact(trace: Trace, cluster: Cluster) -> Iterator[Fact]:
-    if trace.like and trace.sized_by:
+    if trace.like and trace.sized_by not in ("", LOG):
         score = oom_score_adj(trace.like, trace.container, node_capacity(trace, cluster), cluster)
         yield Fact("QoS", qos_of(trace.like, cluster) + ("" if score is None else f", oom_score_adj {score}"))
 

@@ -150,6 +150,8 @@ def _replay_needs(verdict: Verdict, cluster: Cluster) -> Iterator[Need]:
     like = verdict.trace.like
     if verdict.code is Code.PREEMPTED:
         yield every(kinds.POD)
+    if verdict.code is Code.EVICTED_STORAGE and verdict.trace.in_spark:
+        yield from (every(kinds.STORAGE_CLASS), every(kinds.CLAIM, verdict.trace.namespace), every(kinds.CSI_NODE))
     fixable = (Code.EVICTED_STORAGE, Code.KUBELET_REJECTED, Code.SPOT_INTERRUPTED, Code.NODE_DISRUPTED)
     if like and (may_be_of_memory(verdict) or verdict.code in fixable) and verdict.code is not Code.UNDETERMINED:
         yield from admission.needs(like.namespace, like)

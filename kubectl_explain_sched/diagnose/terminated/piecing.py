@@ -28,6 +28,7 @@ from kubectl_explain_sched.model.history import PodHistory
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.spark import pods as spark_pods
 from kubectl_explain_sched.spark.application import Application
+from kubectl_explain_sched.spark.observed import heap_of
 from kubectl_explain_sched.spark.settings import Role
 
 _ASSIGNED = re.compile(r"Successfully assigned \S+ to (\S+)")
@@ -157,6 +158,9 @@ class Witnesses:
         if not like or not container:
             return trace
         request, limit = memory_sizes(like, container)
+        if source == LOG and self.log and "memoryOverhead" not in self.log.resources:
+            # The log has neither the mode nor the factor, on which the default overhead depends.
+            return replace(trace, like=None, heap=trace.heap or heap_of(container))
         if trace.limit and trace.limit != limit:
             # It was not like its siblings, as with another resource profile.
             return trace

@@ -57,6 +57,12 @@ def _of_run(verdicts: Sequence[Verdict], sources: Witnesses | None, cluster: Clu
         yield death_of(group, cluster, sources, alike(group[0], sources, cluster) if sources else ())
 
 
+def last_restart(pod: Pod, cluster: Cluster) -> Death | None:
+    """What `running` tells of, in the form that fixes take."""
+    verdict = judge(present_trace(pod, cluster), cluster)
+    return death_of([verdict], cluster, witnesses_of(pod, cluster)) if verdict else None
+
+
 def running(pod: Pod, cluster: Cluster) -> tuple[tuple[Cause, ...], tuple[Fact, ...]]:
     """The cause of its last restart, and how near it is to its memory limit."""
     trace, sources = present_trace(pod, cluster), witnesses_of(pod, cluster)
