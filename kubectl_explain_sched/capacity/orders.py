@@ -11,7 +11,7 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.scheduler.filters import Filters
 
-_MOST_PODS, _MOST_NODES, _MOST_CHECKS = 24, 40, 12_000
+_MOST_PODS, _MOST_NODES, _MOST_CHECKS, _FEWEST_CHECKS = 24, 40, 12_000, 150
 
 Move = tuple[int, str]
 """An entrant's position, and the node that one of its pods lands on."""
@@ -26,18 +26,26 @@ class Worst:
     """An order that starts only `total` of them."""
 
 
+@dataclass
+class Effort:
+    """How many more node checks may be spent on trying orders. Many placements can share one."""
+
+    checks: int = 2 * _MOST_CHECKS
+
+
 class _Done(Exception):
     pass
 
 
 def worst_order(
-    ours: Sequence[Entrant], stages: Sequence[int], rivals: Sequence[Entrant], cluster: Cluster, floor: Sequence[int]
+    ours: Sequence[Entrant], stages: Sequence[int], rivals: Sequence[Entrant], floor: Sequence[int], effort: Effort
 ) -> Worst | None:
     """None if there are too many orders, or if they involve more than the filters know.
 
     One of ours is placed only when all those of earlier `stages` have been. `floor` is known to start of each.
     Positions count `ours` first, then `rivals`.
     """
+    cluster = ours[0].cluster
     if len(cluster.nodes) > _MOST_NODES:
         return None
     everyone = [*ours, *rivals]
@@ -49,7 +57,10 @@ def worst_order(
         return None
     if any(rivals[i - len(ours)].victims_on(state) for i in moving if i >= len(ours) for state in reach[i]):
         return None
-    return _Search(everyone, stages, [[state.name for state in states] for states in reach], cluster, floor).run()
+    search = _Search(everyone, stages, [[state.name for state in states] for states in reach], cluster, floor)
+    worst = search.run(max(_FEWEST_CHECKS, min(_MOST_CHECKS, effort.checks // 2)))
+    effort.checks -= search.checks
+    return worst
 
 
 def _unmodelled(entrant: Entrant) -> bool:
@@ -74,14 +85,15 @@ class _Search:
         self.placed = [0] * len(everyone)
         self.moves: list[Move] = []
         self.visited: set[tuple[Move, ...]] = set()
-        self.checks = 0
+        self.checks = self.allowed = 0
         self.worst: Worst | None = None
 
-    def run(self) -> Worst | None:
+    def run(self, allowed: int) -> Worst | None:
+        self.allowed = allowed
         try:
             self._descend()
         except _Done:
-            return self.worst if self.checks <= _MOST_CHECKS else None
+            return self.worst if self.checks <= allowed else None
         return self.worst
 
     def _descend(self) -> None:
@@ -92,7 +104,7 @@ class _Search:
         if worst and sum(started) >= worst.total and all(a >= b for a, b in zip(started, worst.least, strict=True)):
             return
         options = list(self._options())
-        if self.checks > _MOST_CHECKS:
+        if self.checks > self.allowed:
             raise _Done
         if not any(index < self.ours for index, _ in options):
             # Ours could be left waiting for the other pods, which may never start.

@@ -14,7 +14,7 @@ from kubectl_explain_sched.capacity.bound import Bound, bound
 from kubectl_explain_sched.capacity.doubts import doubts_about
 from kubectl_explain_sched.capacity.entrants import Entrant, rivals_of
 from kubectl_explain_sched.capacity.groups import Admitted, Group, admit_all, groups_of, without
-from kubectl_explain_sched.capacity.orders import Worst, worst_order
+from kubectl_explain_sched.capacity.orders import Effort, Worst, worst_order
 from kubectl_explain_sched.capacity.run import Run
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
@@ -54,9 +54,9 @@ class Replayed:
     """The other waiting pods that were placed."""
 
 
-def place(groups: Sequence[Group], cluster: Cluster) -> "Placement":
+def place(groups: Sequence[Group], cluster: Cluster, effort: Effort | None = None) -> "Placement":
     """Take out the pods that these replace first, unless they have the same names."""
-    return Placement(admit_all(groups, cluster), cluster)
+    return Placement(admit_all(groups, cluster), cluster, effort or Effort())
 
 
 class Placement:
@@ -69,7 +69,7 @@ class Placement:
     exact: bool
     """Whether some order really starts no more. If not, the pods are too many to try every order."""
 
-    def __init__(self, admitted: Sequence[Admitted], cluster: Cluster) -> None:
+    def __init__(self, admitted: Sequence[Admitted], cluster: Cluster, effort: Effort) -> None:
         self._admitted = admitted
         named = (pod for each in admitted for pod in each.group.members or (each.group.pod,))
         self.before = cluster = without(named, cluster)
@@ -85,7 +85,7 @@ class Placement:
         bounds = self._bounds()
         least = [each.least for each in bounds]
         self.started, self.exact = sum(least), all(each.exact for each in bounds)
-        self._worst = None if self.exact else self._search(least)
+        self._worst = None if self.exact else self._search(least, effort)
         if self._worst:
             least = list(map(max, least, self._worst.least))
             self.started, self.exact = max(sum(least), self._worst.total), True
@@ -154,14 +154,14 @@ class Placement:
             found.append(bound(entrant, others, [each for each, n in zip(self.ours, started, strict=False) if n]))
         return found
 
-    def _search(self, least: Sequence[int]) -> Worst | None:
+    def _search(self, least: Sequence[int], effort: Effort) -> Worst | None:
         if len(set(self._stages)) > 1 and any(each.count < each.group.count for each in self._admitted):
             return None
         everyone = [
             Entrant(each.pod, 0, each.cluster) if all(ours.outranks(each) for ours in self.ours) else each
             for each in self.rivals
         ]
-        return worst_order(self.ours, self._stages, everyone, self.before, least)
+        return worst_order(self.ours, self._stages, everyone, least, effort)
 
 
 class _Crowd:

@@ -8,6 +8,7 @@ from kubectl_explain_sched.admission import recreated
 from kubectl_explain_sched.admission.rollout import Rollout
 from kubectl_explain_sched.capacity.bound import bound
 from kubectl_explain_sched.capacity.entrants import Entrant, alike
+from kubectl_explain_sched.capacity.orders import Effort
 from kubectl_explain_sched.capacity.placing import Placement, groups_of, place
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
@@ -32,17 +33,17 @@ class Rolled:
         return self.started >= self.wanted
 
 
-def roll_out(plan: Rollout, cluster: Cluster) -> Rolled:
+def roll_out(plan: Rollout, cluster: Cluster, effort: Effort | None = None) -> Rolled:
     """An update comes to rest only at a number of ready pods at which no further one fits, so find the lowest."""
     if plan.new and plan.new[0].pinned:
         return _in_place(plan, cluster)
-    started, exact = 0, True
+    started, exact, effort = 0, True, effort or Effort()
     like = len(groups_of(plan.new, cluster)) == 1
     for _ in range(_MOST_STEPS):
         gone = plan.leaving(started)
         holding = plan.old[len(gone) :]
         asked = plan.new if like else plan.new[: plan.created(started)]
-        step = _step(plan, asked, gone, cluster)
+        step = _step(plan, asked, gone, cluster, effort)
         sure = step.started
         if like and holding and not _has_fixed_order(plan):
             sure = _whichever_stay(plan, started, step, cluster)
@@ -54,15 +55,17 @@ def roll_out(plan: Rollout, cluster: Cluster) -> Rolled:
     else:
         started, exact = _one_for_one(plan, started, cluster), False
     gone = plan.leaving(started)
-    last = _step(plan, plan.new[: plan.created(started)], gone, cluster)
+    last = _step(plan, plan.new[: plan.created(started)], gone, cluster, effort)
     return Rolled(started, len(plan.new), plan.old[len(gone) :], last, exact or started == len(plan.new), last.doubts)
 
 
-def _step(plan: Rollout, asked: Sequence[Pod], gone: Sequence[Pod], cluster: Cluster) -> Placement:
+def _step(
+    plan: Rollout, asked: Sequence[Pod], gone: Sequence[Pod], cluster: Cluster, effort: Effort | None = None
+) -> Placement:
     """A StatefulSet's new pod has the name of an old one, and cannot exist until that is gone."""
     held = {pod.key for pod in plan.old[len(gone) :]}
     pods = [pod for pod in asked if pod.key not in held]
-    return place(groups_of(pods, cluster, ordered=plan.ordered), cluster.changed(remove=gone))
+    return place(groups_of(pods, cluster, ordered=plan.ordered), cluster.changed(remove=gone), effort or Effort(0))
 
 
 def _in_place(plan: Rollout, cluster: Cluster) -> Rolled:
@@ -99,7 +102,7 @@ def _among_seats(plan: Rollout, holding: Sequence[Pod], staying: int, cluster: C
     running = [pod for pod in plan.old if pod.placed]
     waiting = {pod.key for pod in holding if not pod.placed}
     empty = cluster.changed(remove=[pod for pod in plan.old if pod.key not in waiting])
-    free = place(groups_of(plan.new, cluster), empty)
+    free = place(groups_of(plan.new, cluster), empty, Effort(0))
     (ours,) = free.ours
     seated = [
         Entrant(pods[0], min(staying, len(pods)), ours.cluster, seats=Counter(seats[pod.key] for pod in pods))

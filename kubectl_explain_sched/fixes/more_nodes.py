@@ -44,7 +44,7 @@ class MoreNodes(Change):
     @property
     def cost(self) -> str:
         where = f" in pool {listed(self.pools)}" if self.pools else ""
-        return f"{self.size} more to pay for{where}."
+        return f"More to pay for{where}: {self.size}."
 
     @property
     def harm(self) -> float:
@@ -101,7 +101,8 @@ def _models(pod: Pod, cluster: Cluster) -> dict[str, tuple[int, tuple[str | None
         blockers = [*filters.rejections, *filters.blockers(fresh)]
         if all(isinstance(each, Skew) for each in blockers):
             slots = 1 if rules.ports or HOSTNAME in rules.kept_apart(rules) else slots_on(fresh, wanted)
-            found.append((bool(blockers), slots, state))
+            cordoned = cluster.actual.nodes.get(state.name, state).node.spec.unschedulable
+            found.append(((bool(blockers), cordoned), slots, state))
     need = max(1, len(cluster.waiting_pods))
     found.sort(key=lambda each: (each[0], -min(need, each[1]), each[2].allocatable.get("cpu", 0), each[2].name))
     return {state.name: (max(1, slots), tuple(map(state.labels.get, wide))) for _, slots, state in found}

@@ -17,6 +17,7 @@ from kubectl_explain_sched.model.pod import Pod, PodSpec
 from kubectl_explain_sched.model.workloads import DaemonSet, Deployment, Job, Workload
 
 _WIDTH = 76
+_FLAGS = ("-f", "-l", "-n", "-o", "-p")
 _TEMPLATE = "/spec/template/spec"
 _JOB_IDS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
@@ -34,10 +35,12 @@ def paste_lines(problem: Problem, changes: Sequence[Change]) -> list[str]:
 
 
 def shell_lines(*stages: Sequence[str]) -> list[str]:
-    """One command or pipeline, broken between words where it is long."""
+    """One command or pipeline, broken where it is long, but not between a short flag and its value."""
     lines: list[str] = []
     for number, stage in enumerate(stages):
-        words = [shlex.quote(word) for word in stage]
+        words: list[str] = []
+        for previous, word in zip(("", *stage), map(shlex.quote, stage), strict=False):
+            words.append(f"{words.pop()} {word}" if previous in _FLAGS else word)
         line = "  " * bool(number) + words[0]
         for word in words[1:]:
             if len(line) + len(word) >= _WIDTH - 2:
@@ -52,7 +55,7 @@ def created_again(targets: Sequence[str], namespace: str, patch: Sequence[Operat
     """For objects whose spec cannot be edited. If the patch fails, the last stage gets nothing and deletes nothing."""
     return shell_lines(
         ["kubectl", "get", *targets, "-n", namespace, "-o", "json"],
-        [*_local_patch("-", patch), "-o", "json"],
+        _local_patch("-", "json", patch),
         ["kubectl", "replace", "--force", "-f", "-"],
     )
 
@@ -72,7 +75,7 @@ def _pod_lines(problem: Problem, changes: Sequence[Change]) -> Iterator[str]:
             else _template_patch(manifest.spec.template.spec, changes)
         )
         yield "# Make this change in the manifest; for a file that holds it alone:"
-        yield from shell_lines([*_local_patch("FILE", patch), "-o", "yaml"])
+        yield from shell_lines(_local_patch("FILE", "yaml", patch))
     elif isinstance(workload, Job):
         yield from created_again([f"job/{workload.name}"], namespace, _job_patch(workload, changes))
     elif owner and not owner.startswith("job/"):
@@ -104,8 +107,8 @@ def _bare_lines(pods: Sequence[Pod], changes: Sequence[Change]) -> Iterator[str]
             yield from created_again(names, pods[0].namespace, patch)
 
 
-def _local_patch(source: str, patch: Sequence[Operation]) -> list[str]:
-    return ["kubectl", "patch", "--local", "-f", source, "--type=json", "-p", compact(patch)]
+def _local_patch(source: str, output: str, patch: Sequence[Operation]) -> list[str]:
+    return ["kubectl", "patch", "--local", "-f", source, "-o", output, "--type=json", "-p", compact(patch)]
 
 
 def _template_patch(template: PodSpec, changes: Sequence[Change]) -> list[Operation]:

@@ -1,11 +1,12 @@
 """The pods that a fix has to start, and how a change to them would reach them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from kubectl_explain_sched.admission.owners import active_pods, owner_name, owner_of
 from kubectl_explain_sched.capacity.likeness import like_waiting
+from kubectl_explain_sched.capacity.orders import Effort
 from kubectl_explain_sched.capacity.placing import Group
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
@@ -34,6 +35,8 @@ class Problem:
     """Whether each pod that does not exist yet gets claims of its own."""
     doubts: Sequence[str] = ()
     """Why no fix can be verified, as clauses."""
+    effort: Effort = field(default_factory=Effort)
+    """Shared by all its trials."""
 
     @cached_property
     def running(self) -> list[Pod]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from kubectl_explain_sched.diagnose.finding import Diagnosis
 from kubectl_explain_sched.diagnose.question import Question
 from kubectl_explain_sched.fixes.fix import Fix
+from kubectl_explain_sched.fixes.memory import death_fixes
 from kubectl_explain_sched.fixes.search import advise
 from kubectl_explain_sched.fixes.spark.search import spark_advice
 from kubectl_explain_sched.model import kinds
@@ -30,6 +31,8 @@ def remedies(
     """At most `limit` fixes, and notes such as that waiting is an option or that nothing works."""
     if not limit or not diagnosis.causes:
         return [], []
+    if (after_death := death_fixes(diagnosis, cluster, limit)) is not None:
+        return after_death, []
     if diagnosis.application:
         advice = spark_advice(diagnosis, cluster, limit)
     else:

@@ -85,7 +85,7 @@ class Shrink(_SetsValues):
             f"{name} {show(name, new)} instead of {show(name, old, up=True)}" for name, old, new in self.sizes
         )
         also = ", and lower the limit to match" if self._lowers_limits else ""
-        return f"request {sizes}{f' in all, by cutting {self.part}' if self.part else ''}{also}"
+        return f"request {sizes}{f' in all, by lowering {self.part}' if self.part else ''}{also}"
 
     @property
     def cost(self) -> str:

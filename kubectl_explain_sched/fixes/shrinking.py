@@ -71,7 +71,12 @@ def shrink_to(
     if not values:
         return None
     values += [limit for value in values if value.resource in limited and (limit := _limit_for(value, pod))]
-    release, cut = cluster.release, list(dict.fromkeys(value.container or "the pod-level request" for value in values))
+    release, cut = (
+        cluster.release,
+        list(
+            dict.fromkeys(f"container {value.container}" if value.container else "spec.resources" for value in values)
+        ),
+    )
     after = edited(pod, [Shrink(tuple(values), ())])
     old, new = pod_requests(pod, release), pod_requests(after, release)
     several = len(all_containers(pod)) > 1 or pod.spec.overhead

@@ -81,7 +81,7 @@ def attempt(problem: Problem, changes: Sequence[Change]) -> Trial:
     if plan := _plan(problem, changes):
         return _rolled(problem, changes, cluster, stage, plan)
     others = [*problem.first, *(group for change in changes if isinstance(change, Move) for group in change.groups)]
-    placement = place([*others, *_groups(problem, changes)], stage)
+    placement = place([*others, *_groups(problem, changes)], stage, problem.effort)
     ours = placement.groups[len(others) :]
     starts = max(sum(each.started for each in ours), placement.started - sum(group.count for group in others))
     if not problem.knows_nodes:
@@ -91,7 +91,9 @@ def attempt(problem: Problem, changes: Sequence[Change]) -> Trial:
     replaces = _replaced_in_turn(problem) if edits_pod(changes) else []
     if replaces and isinstance(problem.workload, StatefulSet) and problem.knows_nodes:
         again = [edited(admission.recreated(pod), changes) for pod in (*replaces, *problem.pods)]
-        if place(groups_of(again, cluster), stage).started < len(replaces) + min(starts, len(problem.pods)):
+        if place(groups_of(again, cluster), stage, problem.effort).started < len(replaces) + min(
+            starts, len(problem.pods)
+        ):
             starts = 0
     return Trial(problem, changes, cluster, placement, ours, starts, len(replaces))
 
@@ -164,7 +166,7 @@ def _rolled(problem: Problem, changes: tuple[Change, ...], cluster: Cluster, sta
         last = place(groups_of(plan.new, cluster), stage.changed(remove=plan.old))
         admitted = sum(each.admitted for each in last.groups) - len(plan.new) + problem.wanted
         return Trial(problem, changes, cluster, last, last.groups, max(0, admitted), running)
-    rolled = roll_out(plan, stage)
+    rolled = roll_out(plan, stage, problem.effort)
     gained = (
         rolled.started if problem.manifest else rolled.started + sum(pod.placed for pod in rolled.holding) - running
     )

@@ -1,0 +1,138 @@
+"""Every verified fix of random cases, applied to the real control plane, starts at least the pods that it promises."""
+
+from collections import Counter
+
+import pytest
+
+from kubectl_explain_sched.diagnose.finding import Code, Stage
+from tests.fixes import applying
+from tests.fixes.random_cases import cases
+from tests.support.controllers import run_bound_pods
+from tests.support.plane import node_of, scheduler_message
+
+
+class Build:
+    """One build of a case. Its residents name ReplicaSets that do not exist, so it replaces deleted ones itself."""
+
+    def __init__(self, plane, case):
+        self.plane, self.case = plane, case
+        plane.reset()
+        if case.has_controllers:
+            plane.start_controllers(*applying.CONTROLLERS)
+        plane.create(*case.objects)
+        self.replaceable = {
+            pod["metadata"]["name"]: pod
+            for pod in plane.items("Pod")
+            if applying.owner_kind(pod) == "ReplicaSet"
+            if pod["metadata"]["labels"]["app"] != "ours"
+        }
+
+    def tick(self):
+        pods = run_bound_pods(self.plane) if self.case.has_controllers else self.plane.items("Pod")
+        present = {pod["metadata"]["name"] for pod in pods}
+        for name in self.replaceable.keys() - present:
+            again = self.plane.create_one(applying.afresh(self.replaceable.pop(name), f"{name}-again"))
+            pods.append(again)
+        owners = {job["metadata"]["uid"] for job in self.plane.items("Job")} if "job/" in self.case.target else None
+        for pod in list(pods) if owners is not None else ():
+            if applying.owner_kind(pod) == "Job" and pod["metadata"]["ownerReferences"][0]["uid"] not in owners:
+                self.plane.delete(pod)
+                pods.remove(pod)
+        return pods
+
+    def ours(self):
+        return [pod for pod in self.tick() if pod["metadata"].get("labels", {}).get("app") == "ours"]
+
+    def explanation(self):
+        """Once the scheduler and the controllers have come to rest. None if all of ours found a node."""
+
+        def at_rest():
+            pods = self.tick()
+            if not all(node_of(pod) or scheduler_message(pod) for pod in pods):
+                return None
+            found = applying.ask(self.plane, self.case.target)
+            if all(each.stage is Stage.RUNNING for each in found) and self._has_all_pods():
+                return [None]
+            stuck = [each for each in found if each.stage is Stage.UNSCHEDULABLE]
+            passing = any(cause.code is Code.SCHEDULER_DISAGREES for each in stuck for cause in each.causes)
+            same = {(p["metadata"]["name"], node_of(p)) for p in pods} == {
+                (p["metadata"]["name"], node_of(p)) for p in self.tick()
+            }
+            return stuck if same and len(stuck) == len(found) and not passing and self._has_all_pods() else None
+
+        return self.plane.wait_for(at_rest, f"case {self.case.seed} to come to rest")[0]
+
+    def _has_all_pods(self):
+        spec, ours = self.case.objects[-1]["spec"], self.ours()
+        in_turn = (
+            "statefulset/" in self.case.target and not spec.get("podManagementPolicy") and not all(map(node_of, ours))
+        )
+        return not self.case.has_controllers or in_turn or len(ours) == spec.get("replicas", spec.get("parallelism"))
+
+    def apply(self, fix, *, pasting):
+        plane, ours = self.plane, self.ours()
+        applying.add_nodes(plane, fix)
+        moves = any("cordon" in command for command in fix.commands)
+        if (pasting or self.case.has_controllers) and not moves:
+            applying.paste(plane, fix.paste, self.tick)
+            return
+        for command in fix.commands:
+            plane.kubectl(*command[1:], check=True)
+            if "delete" in command:
+                plane.wait_for(
+                    lambda: all(node_of(p) for p in self.tick() if "-again" in p["metadata"]["name"]), "moved pods"
+                )
+        if fix.patches and self.case.has_controllers:
+            last = max(number for number, line in enumerate(fix.paste) if line.startswith("kubectl uncordon"))
+            applying.paste(plane, fix.paste[last + 1 :], self.tick)
+        elif fix.patches:
+            applying.create_again(plane, [pod for pod in ours if not node_of(pod)], fix)
+
+    def check(self, fix, *, pasting):
+        before = [pod for pod in self.ours() if node_of(pod)]
+        old = {pod["metadata"]["uid"] for pod in before} if fix.patches and "replaces its" in fix.cost else ()
+        self.apply(fix, pasting=pasting)
+
+        def kept_promise():
+            pods = self.tick()
+            bound = [pod for pod in pods if node_of(pod) and pod["metadata"].get("labels", {}).get("app") == "ours"]
+            preempting = any(pod["status"].get("nominatedNodeName") and not node_of(pod) for pod in pods)
+            rolled = fix.starts < fix.of or not any(pod["metadata"]["uid"] in old for pod in bound)
+            return len(bound) >= len(before) + fix.starts and rolled and not preempting
+
+        self.plane.wait_for(kept_promise, f"case {self.case.seed}: {fix.summary} to start {fix.starts} of {fix.of}")
+
+
+def run(plane, chosen):
+    tally = Counter()
+    for case in chosen:
+        stage = Build(plane, case)
+        if not (explanation := stage.explanation()):
+            continue
+        verified = [fix for fix in explanation.fixes if fix.verified]
+        tally.update(cases=1, rivals=bool(case.rivals), workloads=case.has_controllers, fixed=bool(verified))
+        tally.update(whole=any(fix.starts == fix.of for fix in verified))
+        for number in range(len(verified)):
+            if number:
+                stage = Build(plane, case)
+                explanation = stage.explanation()
+            for fix in [fix for fix in (explanation.fixes if explanation else ()) if fix.verified][number : number + 1]:
+                stage.check(fix, pasting=(case.seed + number) % 2)
+                tally.update(applied=1)
+    summary = (
+        "{cases} unschedulable cases, {rivals} with rivals, {workloads} under real controllers. {fixed} ({share:.1%}) "
+        "got a verified fix, {whole} for all their pods. All {applied} fixes kept their promise."
+    )
+    print(summary.format(share=tally["fixed"] / tally["cases"], **tally))
+    return tally
+
+
+def test_verified_fixes_start_the_pods_they_promise(plane):
+    assert run(plane, cases(6))["applied"] >= 6
+
+
+@pytest.mark.slow
+def test_nine_in_ten_of_three_hundred_cases_get_a_fix_that_keeps_its_promise(plane):
+    tally = run(plane, cases(310))
+    assert tally["cases"] >= 300
+    assert tally["fixed"] >= 0.9 * tally["cases"]
