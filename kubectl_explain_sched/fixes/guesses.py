@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from kubectl_explain_sched.admission.resources import all_containers
+from kubectl_explain_sched.capacity.slots import demand, emptied, slots_on
+from kubectl_explain_sched.capacity.taints import signals_trouble
 from kubectl_explain_sched.diagnose.pending.nearest import Aim
 from kubectl_explain_sched.fixes.change import Change
 from kubectl_explain_sched.fixes.describe import fix_from
@@ -16,6 +18,8 @@ from kubectl_explain_sched.fixes.shrinking import SMALLEST_SHARE, round_sizes, s
 from kubectl_explain_sched.fixes.trial import attempt
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.placement import Taint
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.quantity import show_all
 from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.selectors import Requirement
 from kubectl_explain_sched.model.words import listed, near_names
@@ -102,6 +106,23 @@ def for_volumes(problem: Problem, replay: Replay, aim: Aim) -> Iterator[Fix]:
             summary = f"Restore claim {blocker.claim.name} from a snapshot, where {nearest.name} can reach it"
             yield _unverified(summary, f"A second volume, and any writes since the snapshot. {unsure}", problem)
             return
+
+
+def for_nodes(problem: Problem, pod: Pod, aim: Aim) -> Iterator[Fix]:
+    """Nodes that are in trouble, or too small."""
+    sick = [miss for miss in aim.misses if all(map(_is_trouble, miss.blockers))]
+    if sick:
+        cost = "Not verified: the taint goes only when its cause does."
+        yield _unverified(f"Repair or replace {listed(miss.name for miss in sick)}", cost, problem)
+    wanted = demand(pod_requests(pod, problem.cluster.release))
+    if aim.meant and not pod.pinned and not any(slots_on(emptied(miss.state), wanted) for miss in aim.meant):
+        size = show_all({name: value for name, value in wanted.items() if name != "pods"}, up=True)
+        cost = "Larger nodes to pay for. Not verified: no such node was seen."
+        yield _unverified(f"Add nodes that have {size} free beside their DaemonSet pods", cost, problem)
+
+
+def _is_trouble(blocker: b.Blocker) -> bool:
+    return isinstance(blocker, b.UntoleratedTaint) and signals_trouble(blocker.taint)
 
 
 def _unverified(summary: str, cost: str, problem: Problem, paste: list[str] | None = None) -> Fix:

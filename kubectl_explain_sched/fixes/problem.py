@@ -54,12 +54,12 @@ class Problem:
 
 
 def waiting_problem(pods: Sequence[Pod], cluster: Cluster, wanted: int = 0, doubts: Sequence[str] = ()) -> Problem:
-    """For waiting pods, together with the like replicas of their controller. Pods of other owners are rivals."""
+    """For waiting pods, together with the like replicas of their controller. Any other pod is a rival."""
     subject = pods[0]
     owner = owner_name(subject, cluster)
     replicas = like_waiting(subject, cluster) if subject.controller else ()
     ours = [pod for pod in pods if owner_name(pod, cluster) == owner]
     ours += [pod for pod in replicas if pod.controller == subject.controller]
     unique = list({pod.key: pod for pod in ours}.values())
-    wanted = max(len(unique), wanted) if len(unique) >= len(pods) else len(unique)
+    wanted = max(len(unique), wanted) if subject.controller and len(unique) >= len(pods) else len(unique)
     return Problem(cluster, subject, wanted, unique, owner_of(subject, cluster), doubts=doubts)

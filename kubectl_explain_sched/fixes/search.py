@@ -50,7 +50,7 @@ def advise(diagnosis: Diagnosis, cluster: Cluster, limit: int, manifests: Sequen
     replayed = {fix.summary for fix in found}
     scaling = [fix for fix in autoscaler_fixes(diagnosis, diagnosis.cluster, problem) if fix.summary not in replayed]
     fixes = [*scaling, *own][:limit]
-    return Advice(fixes, [] if Code.AWAITING_NODE in codes else list(_notes(search, found, fixes)))
+    return Advice(fixes, [] if Code.AWAITING_NODE in codes else list(_notes(search, found, bool(scaling))))
 
 
 def left_out(diagnosis: Diagnosis) -> list[type[Change]]:
@@ -65,24 +65,22 @@ def _unproven(diagnosis: Unbound | NotCreated, search: Search, guessing: bool) -
         yield fix_from(problem, trial.changes, None, trial.replaces, [remark])
     if isinstance(diagnosis, Unbound):
         yield from guesses.for_volumes(problem, diagnosis.replay, diagnosis.aim)
+        yield from guesses.for_nodes(problem, diagnosis.replay.pod, diagnosis.aim)
         if guessing and diagnosis.recorded and (verdict := diagnosis.recorded.verdict):
             scaled = any(cause.code in (Code.AWAITING_NODE, Code.AUTOSCALER_BLOCKED) for cause in diagnosis.causes)
             yield from guesses.from_message(problem, verdict, keep_selectors=scaled)
             yield from () if scaled else guesses.more_room(problem, verdict)
 
 
-def _notes(search: Search, found: Sequence[Fix], fixes: Sequence[Fix]) -> Iterator[str]:
-    problem = search.problem
-    if search.base.complete or (not problem.knows_nodes and search.base.admitted):
+def _notes(search: Search, found: Sequence[Fix], scalable: bool) -> Iterator[str]:
+    problem, base = search.problem, search.base
+    if base.complete or (not problem.knows_nodes and base.admitted):
         return
-    yield from waiting_notes(search.base)
-    if problem.wanted > 1 and any(fix.starts is not None and fix.starts < fix.of for fix in found):
+    yield from waiting_notes(base)
+    if any(fix.starts is not None and fix.starts < fix.of for fix in found):
         yield f"No change was found that is sure to start all {problem.wanted}."
-    elif not fixes:
+    elif not (found or scalable or search.admitting or base.placement.ours[0].filters.rejections):
         tried = (
-            "other limits and a larger quota"
-            if not search.base.admitted
-            else ("tolerations, looser rules, more of the same nodes, moving or preempting pods")
+            "looser rules, more such nodes, moving or preempting pods" if base.admitted else "other limits, more quota"
         )
-        them = "it" if problem.wanted == 1 else "them"
-        yield f"No fix was found: {tried}, and smaller requests short of a token size, do not start {them}."
+        yield f"No fix works in the replay: not {tried}, nor any request short of a token size."

@@ -9,7 +9,7 @@ from tests.support.clusters import cluster_of, typed
 
 
 def report(objects, target="p", *, unread=(), manifests=(), fixes=3, **question):
-    targets = () if manifests or not target else (parse_target(target),)
+    targets = () if manifests else tuple(map(parse_target, target.split()))
     asked = Question(targets=targets, manifests=tuple(map(typed, manifests)), fixes=fixes, **question)
     return report_on(asked, cluster_of(*objects, unread=unread))
 

@@ -15,7 +15,7 @@ CONTROLLERS = (*WORKLOAD_CONTROLLERS, "pvc-protection")
 
 def ask(plane, target, **question):
     inputs = Inputs(Connection(kubeconfig=str(plane.kubeconfig())))
-    return explain(Question(targets=(parse_target(target),), **question), inputs).explanations
+    return explain(Question(targets=tuple(map(parse_target, target.split())), **question), inputs).explanations
 
 
 def paste(plane, lines, meanwhile=lambda: None):

@@ -23,6 +23,7 @@ class Case:
     seed: int
     objects: list[dict]
     target: str
+    """One or more, as on the command line."""
     rivals: int
     has_controllers: bool
 
@@ -57,7 +58,9 @@ def _case(seed):
     others = [pod for pod in rivals if pod in waiting]
     if draw.random() < 0.8:
         placed = [pod for pod in (*rivals, *ours) if pod not in waiting]
-        return Case(seed, [*objects, *placed, *waiting], stuck[0]["metadata"]["name"], len(others), False)
+        return Case(
+            seed, [*objects, *placed, *waiting], " ".join(pod["metadata"]["name"] for pod in stuck), len(others), False
+        )
     kind = draw.choice(WORKLOADS)
     placed = [pod for pod in rivals if pod not in waiting]
     workload = _workload(draw, kind, template, count)

@@ -100,7 +100,7 @@ class Build:
             rolled = fix.starts < fix.of or not any(pod["metadata"]["uid"] in old for pod in bound)
             return len(bound) >= len(before) + fix.starts and rolled and not preempting
 
-        self.plane.wait_for(kept_promise, f"case {self.case.seed}: {fix.summary} to start {fix.starts} of {fix.of}")
+        self.plane.wait_for(kept_promise, f"case {self.case.seed}: {fix.summary} to start {fix.starts} of {fix.of}", 90)
 
 
 def run(plane, chosen):
