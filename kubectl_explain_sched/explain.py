@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from kubectl_explain_sched.diagnose.answer import unread
 from kubectl_explain_sched.diagnose.question import Question
+from kubectl_explain_sched.fixes import remedies
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.reading import Reading
 from kubectl_explain_sched.report.build import report_on
@@ -57,9 +58,12 @@ def explain(
 
 def read_until_done(question: Question, source: Source, reading: Reading) -> Cluster:
     """What to read depends on what was read: a driver, then its ConfigMap and its log."""
-    while needs := unread(question, cluster := Cluster(reading)):
+    while True:
+        cluster = Cluster(reading)
+        for_fixes = {need for need in remedies.needs(question, cluster) if not reading.answers(need)}
+        if not (needs := unread(question, cluster) | for_fixes):
+            return cluster
         source.fetch(needs, reading)
-    return cluster
 
 
 def _source(question: Question, inputs: Inputs, progress: Callable[[str], None]) -> Source:

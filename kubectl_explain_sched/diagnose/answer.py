@@ -30,10 +30,16 @@ def mode_of(question: Question, cluster: Cluster) -> Mode:
     return "log" if cluster.reading.driver_log and not (question.selector or question.all_namespaces) else "triage"
 
 
+def needs(question: Question, cluster: Cluster) -> set[Need]:
+    """All that the answer rests on, as far as what has been read so far tells."""
+    # The question is kept beside the result, so that its id cannot pass to another.
+    return cluster.memo(("needs of", id(question)), lambda: (question, set(_needs(question, cluster))))[1]
+
+
 def unread(question: Question, cluster: Cluster) -> set[Need]:
     """What to read next. Across namespaces one list serves them all, unless it has been refused."""
     reading = cluster.reading
-    wanted = {need for need in set(_needs(question, cluster)) if not reading.answers(need)}
+    wanted = {need for need in needs(question, cluster) if not reading.answers(need)}
     narrow = {need for need in wanted if isinstance(need, ListOf) and need.namespace}
     for need in narrow:
         wide = replace(need, namespace=None)
@@ -59,6 +65,8 @@ def _needs(question: Question, cluster: Cluster) -> Iterator[Need]:
             yield from named_pods.needs(pods, question, cluster)
         case "submit":
             yield from spark.submit_needs(question, cluster)
+        case "log" if application := spark.logged_target(cluster):
+            yield from spark.needs(application, question, cluster)
         case "log":
             yield from terminated.gone_needs(None, question, cluster)
         case "triage":
@@ -79,6 +87,8 @@ def diagnose(question: Question, cluster: Cluster) -> list[Diagnosis]:
             found += spark.with_applications(named_pods.diagnose_named(pods, question, cluster), cluster)
         case "submit":
             found += spark.diagnose_submit(question, cluster)
+        case "log" if application := spark.logged_target(cluster):
+            found += spark.diagnose_target(application, question, cluster)
         case "log":
             found += terminated.diagnose_gone(None, question, cluster)
         case "triage":

@@ -7,7 +7,6 @@ from kubectl_explain_sched.diagnose.finding import Diagnosis, Fact, Stage
 from kubectl_explain_sched.diagnose.pending.causes import Refusal
 from kubectl_explain_sched.diagnose.pending.choice import wishes_note
 from kubectl_explain_sched.diagnose.pending.nearest import aim_of
-from kubectl_explain_sched.diagnose.pending.wording import detail
 from kubectl_explain_sched.diagnose.unbound import Unbound
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
@@ -35,15 +34,14 @@ def about_node(diagnosis: Diagnosis, node: str) -> Diagnosis:
     if not aim.misses:
         return _fits(diagnosis, node)
     miss = aim.misses[0]
-    rows = {tag.label: detail(blocker, miss.state) for tag, blocker in zip(miss.tags, miss.blockers, strict=True)}
+    labels = dict.fromkeys(tag.label for tag in miss.tags)
     answer = replace(
         diagnosis,
-        headline=f"{result.pod.ref} does not fit on {node}: {listed(rows, 4)}.",
-        facts=(*diagnosis.facts, *(Fact("" if row else node, text) for row, text in enumerate(rows.values()))),
+        headline=f"{result.pod.ref} does not fit on {node}: {listed(labels, 4)}.",
         notes=(diagnosis.headline, *diagnosis.notes),
     )
     if not isinstance(answer, Unbound):
-        return answer
+        return replace(answer, facts=(*answer.facts, Fact(node, miss.detail)))
     if answer.stage is Stage.UNSCHEDULABLE and not result.feasible:
         answer = replace(answer, causes=tuple(Refusal(result.pod, result.cluster, aim, answer.wanted, bool).causes()))
     return replace(answer, aim=aim)

@@ -8,7 +8,7 @@ import msgspec
 
 from kubectl_explain_sched import admission
 from kubectl_explain_sched.admission.owners import owner_name, owner_needs
-from kubectl_explain_sched.capacity.likeness import like_waiting
+from kubectl_explain_sched.capacity.likeness import like_waiting, likeness
 from kubectl_explain_sched.diagnose import autoscalers, queues
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Stage, confidence_in
 from kubectl_explain_sched.diagnose.pending import held, limited
@@ -72,9 +72,8 @@ def diagnose_unbound(subject: Pod, cluster: Cluster, *, pods: Sequence[Pod] = ()
     owner = owner_name(subject, cluster)
     like = like_waiting(subject, cluster)
     alike = tuple(pod for pod in like if _family(pod, cluster) == _family(subject, cluster)) if pods else ()
-    result = replay(subject, cluster)
+    result, preemption, ranking, aim = _replayed(subject, cluster)
     recorded = recorded_for(subject, cluster) if pods else None
-    preemption, ranking = preempt(result), rank(result)
     draft = Unbound(
         stage=Stage.UNSCHEDULABLE,
         headline="",
@@ -88,7 +87,7 @@ def diagnose_unbound(subject: Pod, cluster: Cluster, *, pods: Sequence[Pod] = ()
         replay=result,
         preemption=preemption,
         ranking=ranking,
-        aim=aim_of(result, cluster),
+        aim=aim,
         recorded=recorded,
         agrees=recorded.agrees(result) if recorded and cluster.nodes else None,
         alike=alike,
@@ -100,6 +99,26 @@ def diagnose_unbound(subject: Pod, cluster: Cluster, *, pods: Sequence[Pod] = ()
     else:
         judged = _without_room(draft, max(len(like), draft.wanted))
     return _with_holds(judged)
+
+
+def _replayed(pod: Pod, cluster: Cluster) -> tuple[Replay, Preemption, Ranking, Aim]:
+    """Like pods share one replay, unless blockers could name a pod's own claims or its place in the queue."""
+
+    def compute() -> tuple[Replay, Preemption, Ranking, Aim]:
+        result = replay(pod, cluster)
+        return result, preempt(result), rank(result), aim_of(result, cluster)
+
+    if pod.claim_names or pod.spec.resource_claims or pod.status.nominated_node_name or not pod.metadata.uid:
+        return compute()
+    # Scores read the labels that Services select, which `likeness` leaves out.
+    services = tuple(
+        each.name
+        for each in cluster.all(kinds.SERVICE, pod.namespace)
+        if (each.spec.selector or {}).items() <= pod.labels.items()
+    )
+    key = ("replayed", likeness(pod, cluster), pod.controller, services)
+    result, preemption, ranking, aim = cluster.memo(key, compute)
+    return replace(result, pod=pod), preemption, ranking, aim
 
 
 def _family(pod: Pod, cluster: Cluster) -> tuple[str | None, ...]:
@@ -116,13 +135,14 @@ def _headline(draft: Unbound, words: str) -> str:
 
 def _concluded(draft: Unbound, causes: Sequence[Cause], *notes: str | None, together: int = 1) -> Unbound:
     """The first `together` causes make the headline."""
-    unasked = len(draft.alike) - len(draft.pods)
+    counted_already = causes[0].code in (Code.FRAGMENTATION, Code.INSUFFICIENT_CAPACITY)
+    unasked = 0 if counted_already else len(draft.alike) - len(draft.pods)
     others = (
         f"{counted(unasked, 'more pod')} like it {'waits' if unasked == 1 else 'wait'} too." if unasked > 0 else None
     )
     return replace(
         draft,
-        headline=_headline(draft, title(causes[:together])),
+        headline=_headline(draft, title(causes[:together], next(iter(draft.aim.meant), None))),
         causes=tuple(causes),
         notes=tuple(filter(None, (others, *notes))),
     )

@@ -27,14 +27,17 @@ def report_on(question: Question, cluster: Cluster, *, all_nodes: bool = False) 
             read_at=cluster.now,
         ),
         summary=triage.overview(diagnoses, question, cluster) if is_triage else None,
-        gaps=[*gaps_of(diagnoses, cluster), *(spark.triage_gaps(question, cluster) if is_triage else ())],
+        gaps=[
+            *gaps_of(diagnoses, answer.needs(question, cluster), cluster),
+            *(spark.triage_gaps(question, cluster) if is_triage else ()),
+        ],
         explanations=[_explanation(each, question, cluster, with_nodes) for each in diagnoses],
         capacity=survey(cluster, question.shapes, question.pool_label) if question.capacity else None,
     )
 
 
 def _explanation(diagnosis: Diagnosis, question: Question, cluster: Cluster, with_nodes: bool) -> Explanation:
-    fixes, advice = remedies(diagnosis, cluster, question.fixes)
+    fixes, advice = remedies(diagnosis, cluster, question.fixes, question.manifests)
     replayed = isinstance(diagnosis, Unbound) and diagnosis.nodes_known
     return Explanation(
         pods=[*(pod.ref for pod in diagnosis.pods), *diagnosis.gone],
@@ -54,8 +57,9 @@ def _explanation(diagnosis: Diagnosis, question: Question, cluster: Cluster, wit
 
 def _ask(diagnosis: Diagnosis) -> list[str]:
     refs = [*(pod.ref for pod in diagnosis.pods), *diagnosis.gone]
+    if diagnosis.application and diagnosis.owner:
+        return ["-n", diagnosis.application.namespace, diagnosis.owner]
     if refs:
         namespace, _, name = refs[0].partition("/")
         return ["-n", namespace, name]
-    whose = diagnosis.application or diagnosis.subject
-    return ["-n", whose.namespace, diagnosis.owner] if whose and diagnosis.owner else []
+    return ["-n", diagnosis.subject.namespace, diagnosis.owner] if diagnosis.subject and diagnosis.owner else []

@@ -8,10 +8,12 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import ListOf, LogOf, Need, One
 from kubectl_explain_sched.model.reading import Gap
 
+_OPTIONAL = autoscalers.OPTIONAL | queues.OPTIONAL
 
-def gaps_of(diagnoses: Iterable[Diagnosis], cluster: Cluster) -> list[Gap]:
+
+def gaps_of(diagnoses: Iterable[Diagnosis], needs: Iterable[Need], cluster: Cluster) -> list[Gap]:
     """A failed read is named once: not again for each namespace, nor for each check that it prevented."""
-    failed = sorted(set(_failed_reads(cluster)))
+    failed = sorted(set(_failed_reads(needs, cluster)))
     named = {gap.what for gap in failed}
     reads = [gap for gap in failed if " in " not in gap.what or gap.what.partition(" in ")[0] not in named]
     named |= {what.partition(" in ")[0] for what in named}
@@ -19,11 +21,13 @@ def gaps_of(diagnoses: Iterable[Diagnosis], cluster: Cluster) -> list[Gap]:
     return list(dict.fromkeys([*reads, *cluster.reading.gaps, *checks]))
 
 
-def _failed_reads(cluster: Cluster) -> Iterator[Gap]:
-    for need, outcome in cluster.reading.outcomes.items():
-        if outcome.why and need not in autoscalers.OPTIONAL and need not in queues.OPTIONAL:
-            if cluster.reading.seen(need) <= outcome.seen:
-                yield Gap(_what(need), outcome.why)
+def _failed_reads(needs: Iterable[Need], cluster: Cluster) -> Iterator[Gap]:
+    """A snapshot may have been taken for another question, whose failed reads do not concern this one."""
+    reading = cluster.reading
+    for need in needs:
+        outcome = reading.outcomes.get(need)
+        if outcome and outcome.why and need not in _OPTIONAL and reading.seen(need) <= outcome.seen:
+            yield Gap(_what(need), outcome.why)
 
 
 def _what(need: Need) -> str:

@@ -132,7 +132,10 @@ def _outcome(fix: Fix) -> str:
 
 def _fixes(explanation: Explanation) -> Iterator[Section]:
     def heading(fix: Fix) -> str:
-        when = "For the next submit" if fix.spark_conf or fix.patches else "For this run"
+        resubmit, now = (
+            ("For the next submit", "For this run") if explanation.ask else ("In the settings", "In the cluster")
+        )
+        when = resubmit if fix.spark_conf or fix.patches else now
         return f"{when if explanation.spark else 'Fixes'} ({'replayed' if fix.verified else 'not verified'})"
 
     numbers = itertools.count(1)

@@ -48,7 +48,7 @@ def _group(misses: Sequence[Miss]) -> NodeGroup:
         reasons=list(dict.fromkeys(blocker.reason for blocker in closest.blockers)),
         closest=closest.name,
         blocked_by=", ".join(labels),
-        detail=closest.detail,
+        detail=closest.beyond_labels or "nothing else blocks it",
     )
 
 

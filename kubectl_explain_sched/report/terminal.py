@@ -1,7 +1,7 @@
 """Draws a page for a terminal."""
 
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kubectl_explain_sched.report.blocks import Block, Line, Section, Table, Verbatim
@@ -43,7 +43,10 @@ class Terminal:
         rows = [
             [self._safe(cell) for cell in row] for row in ([table.headers] if table.headers else []) + [*table.rows]
         ]
-        widths = self._fitted([max(map(len, column)) for column in zip(*rows, strict=True)])
+        widths = self._fitted(list(zip(*rows, strict=True)))
+        if widths is None:
+            yield from self._stacked(rows, bool(table.headers))
+            return
         lines = []
         for row in rows:
             cells = [_wrapped(cell, width) for cell, width in zip(row, widths, strict=True)]
@@ -54,11 +57,25 @@ class Terminal:
         for index, line in enumerate(tabulate(lines, tablefmt=bare, disable_numparse=True).split("\n")):
             yield self._painted(line.rstrip(), "heading" if table.headers and not index else "plain")
 
-    def _fitted(self, widths: list[int]) -> list[int]:
-        """Take from the widest column until the table fits."""
-        while sum(widths) + _GUTTER * (len(widths) - 1) > self.width and max(widths) > _NARROWEST:
-            widths[widths.index(max(widths))] -= 1
+    def _fitted(self, columns: Sequence[Sequence[str]]) -> list[int] | None:
+        """Take from the widest column until the table fits. None if its longest words do not fit side by side."""
+        widths = [max(map(len, column)) for column in columns]
+        words = [max((len(word) for cell in column for word in cell.split()), default=0) for column in columns]
+        while sum(widths) + _GUTTER * (len(widths) - 1) > self.width:
+            slack = [index for index, width in enumerate(widths) if width > max(words[index], _NARROWEST)]
+            if not slack:
+                return None
+            widths[max(slack, key=widths.__getitem__)] -= 1
         return widths
+
+    def _stacked(self, rows: Sequence[Sequence[str]], headed: bool) -> Iterator[str]:
+        """The last cell of each row goes under the others, where it has the whole width."""
+        for index, (*first, last) in enumerate(rows):
+            if headed and not index:
+                yield self._painted(", ".join((*first, last)), "heading")
+                continue
+            yield from filter(None, _wrapped((" " * _GUTTER).join(filter(None, first)), self.width))
+            yield from (_INDENTS[1] + line for line in _wrapped(last, self.width - len(_INDENTS[1])))
 
     def _safe(self, text: str) -> str:
         return visible(text) if self.unicode else ascii_only(visible(text))

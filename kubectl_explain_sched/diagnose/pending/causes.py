@@ -11,7 +11,15 @@ from kubectl_explain_sched.diagnose.finding import Cause, Code, confidence_in
 from kubectl_explain_sched.diagnose.pending.nearest import Aim, Miss
 from kubectl_explain_sched.diagnose.pending.selection import Provided, selection_cause
 from kubectl_explain_sched.diagnose.pending.shortage import shortage
-from kubectl_explain_sched.diagnose.pending.wording import detail, domain_counts, domain_name, port_name, selected, tag
+from kubectl_explain_sched.diagnose.pending.wording import (
+    beside,
+    detail,
+    domain_counts,
+    domain_name,
+    port_name,
+    selected,
+    tag,
+)
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
@@ -49,8 +57,8 @@ class Refusal:
 
     def _conflict(self, miss: Miss) -> str:
         others = self.aim.other_side
-        there = f"{miss.name} is" if len(others) == 1 else f"{len(others)} other nodes are"
-        return f"{there} free of that but blocked otherwise ({miss.name}: {miss.detail}). No node satisfies both."
+        there = miss.name if len(others) == 1 else f"{len(others)} other nodes"
+        return f"That is no obstacle on {there}, but this is ({miss.name}: {miss.detail}). No node satisfies both."
 
     def _where(self, misses: Sequence[Miss]) -> str:
         count, meant = len(misses), self.aim.meant
@@ -59,7 +67,7 @@ class Refusal:
         if count == len(self.cluster.nodes):
             return "both nodes" if count == 2 else f"all {count} nodes"
         if count == len(meant) and misses[0] is meant[0]:
-            return f"all {count} nodes that it is meant for"
+            return f"{'both' if count == 2 else f'all {count}'} nodes that it is meant for"
         return f"{count} nodes"
 
     def _cause(self, code: Code, misses: Sequence[Miss]) -> Cause:
@@ -81,9 +89,11 @@ class Refusal:
             case b.UntoleratedTaint():
                 found = (each for each in _all(misses, b.UntoleratedTaint) if tag(each).code is code)
                 taints = dict.fromkeys(str(each.taint) for each in found)
-                return f"It does not tolerate the {'taint' if len(taints) == 1 else 'taints'} {listed(taints)}, on {where}."
+                noun = "taint" if len(taints) == 1 else "taints"
+                return f"It does not tolerate the {noun} {listed(taints)}, on {where}."
             case b.Shortfall():
-                return f"No pod slot is free on {where}: on {nearest.name}, {detail(blocker, nearest.state)}."
+                there = "" if len(misses) == 1 else f" on {nearest.name}"
+                return f"No pod slot is free on {where}: {detail(blocker, nearest.state)}{there}."
             case b.PortTaken():
                 ports = dict.fromkeys(port_name(each.port) for each in _all(misses, b.PortTaken))
                 return (
@@ -91,26 +101,28 @@ class Refusal:
                 )
             case b.PodAntiAffinity(_, term):
                 return (
-                    f"Its anti-affinity allows no pod with {selected(term)} in the same {domain_name(term.topology_key)}. "
+                    f"Its anti-affinity allows no pod with {selected(term)} "
+                    f"{beside(term.topology_key)}. "
                     f"That rules out {where}, because of {_culprits(misses, b.PodAntiAffinity)}."
                 )
             case b.Repelled(_, term):
                 return (
                     f"The anti-affinity of {_culprits(misses, b.Repelled)} allows no pod with {selected(term)} "
-                    f"in the same {domain_name(term.topology_key)}. That rules out {where}."
+                    f"{beside(term.topology_key)}. That rules out {where}."
                 )
             case b.PodAffinityUnmet(term, domain, matching) if domain is not None:
                 found_pods = (
                     f"{counted(matching, 'such pod')} elsewhere, but none beside {where}" if matching else "none"
                 )
                 return (
-                    f"Its affinity needs a pod with {selected(term)} in the same {domain_name(term.topology_key)}. "
+                    f"Its affinity needs a pod with {selected(term)} {beside(term.topology_key)}. "
                     f"There {'are' if matching > 1 else 'is'} {found_pods}."
                 )
             case b.Skew(constraint):
                 return (
                     f"Spreading by {domain_name(constraint.topology_key)} rules out {where}: the skew would be "
-                    f"{blocker.skew}, over maxSkew {constraint.max_skew} ({domain_counts(blocker)}).{self._unusable(blocker)}"
+                    f"{blocker.skew}, over maxSkew {constraint.max_skew} ({domain_counts(blocker)})."
+                    + self._unusable(blocker)
                 )
         return f"It is ruled out on {where}; {nearest.name} has {detail(blocker, nearest.state)}."
 
@@ -122,7 +134,8 @@ class Refusal:
             if there and all({Code.TAINT, Code.CORDONED} & set(miss.codes) for miss in there):
                 policy = skew.constraint.node_taints_policy
                 return (
-                    f" Skew is measured against {domain}, where the pod can use no node ({there[0].name}: {there[0].detail})"
+                    f" Skew is measured against {domain}, where the pod can use no node "
+                    f"({there[0].name}: {there[0].detail})"
                     + ("; nodeTaintsPolicy: Honor leaves tainted nodes out." if policy != "Honor" else ".")
                 )
         return ""

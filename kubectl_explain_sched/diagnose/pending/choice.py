@@ -20,8 +20,9 @@ def choice(ranking: Ranking) -> str:
         text = f"{listed(tied)} tie with {first.total} points, and the scheduler may take any of them."
     else:
         second = ranking.nodes[1]
-        leads = listed(f"{plugin} {lead:+}" for plugin, lead in first.lead_over(second).items())
-        text = f"{first.node} ranks first, {counted(first.total - second.total, 'point')} ahead of {second.node} ({leads})."
+        leads = listed(f"{plugin} {points:+}" for plugin, points in first.lead_over(second).items())
+        lead = counted(first.total - second.total, "point")
+        text = f"{first.node} ranks first, {lead} ahead of {second.node} ({leads})."
     if ranking.sampled:
         text += f" The scheduler scores only {ranking.sample} of the nodes that fit, so its choice may differ."
     return text

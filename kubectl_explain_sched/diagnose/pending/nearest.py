@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubectl_explain_sched.capacity.taints import reserves_for_system, signals_trouble
 from kubectl_explain_sched.diagnose.finding import Code
-from kubectl_explain_sched.diagnose.pending.wording import Tag, detail, tag
+from kubectl_explain_sched.diagnose.pending.wording import Tag, actual, detail, tag
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.scheduler import blockers as b
@@ -52,6 +52,16 @@ class Miss:
     @property
     def detail(self) -> str:
         return "; ".join(dict.fromkeys(detail(blocker, self.state) for blocker in self.blockers))
+
+    @property
+    def beyond_labels(self) -> str:
+        """The details that its tags leave out. The label of a taint or a cordon says it all."""
+        rest = (each for each in self.blockers if not isinstance(each, b.UntoleratedTaint | b.Cordoned))
+        details = (
+            f"has {actual([each.unmet])}" if isinstance(each, b.SelectorUnmet) else detail(each, self.state)
+            for each in rest
+        )
+        return "; ".join(dict.fromkeys(details))
 
     def having(self, code: Code) -> list[b.Blocker]:
         return [blocker for blocker, each in zip(self.blockers, self.tags, strict=True) if each.code is code]

@@ -27,7 +27,7 @@ def shortage(short: Sequence[Miss], aim: Aim, requests: Amounts, waiting: int) -
 
     lacking = _lacking(misses)
     pooled = room(states, requests)
-    needs = f"It needs {_amounts(wanted, lacking, up=True)} on one node."
+    needs = f"It needs {_amounts(wanted, lacking, up=True)}{' on one node' if len(states) > 1 else ''}."
     free = f"{whose} {'has' if len(states) == 1 else 'have'} {_amounts(pooled.free, lacking)} free"
     if len(states) == 1:
         spread = "."
@@ -38,7 +38,9 @@ def shortage(short: Sequence[Miss], aim: Aim, requests: Amounts, waiting: int) -
         best = dict.fromkeys(max(states, key=lambda state: state.free(resource)) for resource in lacking)
         examples = "; ".join(f"{state.name} has {_amounts(_free(state, lacking), lacking)}" for state in best)
         spread = f" in all, but no node has enough of each: {examples}."
-    counts = f"Pooled, that room would hold {counted(pooled.pooled_slots, 'such pod')}; {waiting} {'waits' if waiting == 1 else 'wait'}."
+    holds = counted(pooled.pooled_slots, "such pod")
+    verb = "That room holds" if len(states) == 1 else "Pooled, that room would hold"
+    counts = f"{verb} {holds}; {waiting} {'waits' if waiting == 1 else 'wait'}."
     code = Code.FRAGMENTATION if 2 * pooled.pooled_slots >= waiting else Code.INSUFFICIENT_CAPACITY
     return Cause(code, f"{needs} {free[0].upper()}{free[1:]}{spread} {counts}", may_clear=True)
 
@@ -87,7 +89,8 @@ def _too_large(bare: Sequence[NodeState], wanted: Amounts, whose: str) -> Cause:
     best = min(bare, key=missing)
     lacking = in_display_order(resource for resource, value in wanted.items() if best.free(resource) < value)
     largest = f"Node {best.name}" if len(bare) == 1 else f"The best of {whose}, {best.name},"
-    summary = f"It needs {_amounts(wanted, lacking, up=True)}. {largest} has room for {_amounts(_free(best, lacking), lacking)}"
+    offers = _amounts(_free(best, lacking), lacking)
+    summary = f"It needs {_amounts(wanted, lacking, up=True)}. {largest} has room for {offers}"
     if any(best.requested.get(resource) for resource in lacking):
         allocatable = {resource: best.allocatable.get(resource, 0) for resource in lacking}
         summary += f" beside its DaemonSet and static pods ({_amounts(allocatable, lacking)} allocatable)"

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 
 from kubectl_explain_sched.diagnose.finding import Cause, Code
+from kubectl_explain_sched.diagnose.pending.nearest import Miss
+from kubectl_explain_sched.diagnose.pending.wording import tag
+from kubectl_explain_sched.scheduler import blockers as b
 
 _TITLES = {
     Code.SCHEDULING_GATED: "a scheduling gate holds it",
@@ -22,13 +25,13 @@ _TITLES = {
     Code.POD_ANTI_AFFINITY: "pod anti-affinity",
     Code.TOPOLOGY_SPREAD: "topology spread",
     Code.HOST_PORT: "its host port is taken",
-    Code.VOLUME: "its volume",
-    Code.DEVICE: "its devices",
+    Code.VOLUME: "a volume is in the way",
+    Code.DEVICE: "a device claim is in the way",
     Code.NO_NODES: "there are no nodes",
     Code.AWAITING_PREEMPTION: "waiting for a preempted pod to go",
     Code.AWAITING_NODE: "a node is on its way",
     Code.AUTOSCALER_BLOCKED: "the autoscaler will not add a node",
-    Code.SCHEDULER_DISAGREES: "the scheduler rejects it, but the replay finds a node",
+    Code.SCHEDULER_DISAGREES: "the scheduler refuses it, though a node seems to fit",
     Code.IMAGE_PULL: "image pull",
     Code.CONTAINER_CONFIG: "container configuration",
     Code.VOLUME_MOUNT: "a volume does not mount",
@@ -40,8 +43,33 @@ _TITLES = {
 }
 
 
-def title(causes: Sequence[Cause]) -> str:
-    """Of causes that hold together, the first two."""
-    if causes[0].code is Code.AWAITING_NODE and causes[0].confidence == "possible":
+def title(causes: Sequence[Cause], nearest: Miss | None = None) -> str:
+    """Of causes that hold together, the first two. One alone is named as it holds on the `nearest` node."""
+    code = causes[0].code
+    if code is Code.AWAITING_NODE and causes[0].confidence == "possible":
         return "it needs a new node"
+    if len(causes) == 1 and nearest and code in nearest.codes and (named := _named(nearest.having(code)[0])):
+        return named
     return ", and ".join(_TITLES.get(cause.code, cause.code) for cause in causes[:2])
+
+
+def _named(blocker: b.Blocker) -> str | None:
+    label = tag(blocker).label
+    match blocker:
+        case b.UntoleratedTaint() if tag(blocker).code is Code.TAINT:
+            return f"untolerated {label}"
+        case b.SelectorUnmet():
+            return f"no node matches its {label}"
+        case b.PortTaken():
+            return f"{label} is taken"
+        case b.Repelled(pods):
+            return f"{pods[0].ref} repels it"
+        case b.VolumeElsewhere() | b.VolumeZoneConflict():
+            return "its volume is where it cannot run"
+        case b.ClaimUnbound(_, "class-missing", name):
+            return f"there is no StorageClass {name}"
+        case b.ClaimUnbound() | b.NoVolume() | b.StorageShortfall():
+            return f"{label} has no volume"
+        case b.ClaimUnusable():
+            return f"{label} cannot be used"
+    return None

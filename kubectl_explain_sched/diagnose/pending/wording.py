@@ -59,6 +59,8 @@ def tag(blocker: b.Blocker) -> Tag:
             return Tag(Code.VOLUME, "volume attachments")
         case b.DiskInUse() | b.ClaimInUse():
             return Tag(Code.VOLUME, "a volume in use")
+        case b.NotNamed() if blocker.plugin == "NodeAffinity":
+            return Tag(Code.NODE_AFFINITY, "node affinity")
     if blocker.plugin == "DynamicResources":
         return Tag(Code.DEVICE, "devices")
     return Tag(Code.VOLUME if "Volume" in blocker.plugin else Code.UNDETERMINED, blocker.reason)
@@ -74,11 +76,15 @@ def detail(blocker: b.Blocker, state: NodeState | None) -> str:
         case b.UntoleratedTaint(taint):
             return "cordoned" if taint.key == CORDON.key else f"taint {taint} is not tolerated"
         case b.SelectorUnmet(unmet):
-            return _unmet([unmet])
+            return _unmet((unmet,))
         case b.NodeAffinityUnmet(terms) | b.EnforcedAffinityUnmet(terms):
             return _unmet(terms)
         case b.AffinityConflict(required):
             return f"no node can have all the names in its affinity: {required}"
+        case b.NotNamed(names, missing):
+            return f"this release tries only nodes named {listed(names)}" + f", and {missing} is missing" * bool(
+                missing
+            )
         case b.FeaturesMissing(features):
             return f"the node does not declare {listed(features)}"
         case b.PortTaken(_, port):
@@ -93,8 +99,8 @@ def detail(blocker: b.Blocker, state: NodeState | None) -> str:
             return f"no pod with {selected(term)} in {domain}"
         case b.PodAntiAffinity(_, term, domain):
             return f"it must avoid {listed(blocker.culprits)} ({selected(term)}) in {domain}"
-        case b.Repelled(_, term, domain):
-            return f"{listed(blocker.culprits)} allows no pod with {selected(term)} in {domain}"
+        case b.Repelled(_, term):
+            return f"{listed(blocker.culprits)} allows no pod with {selected(term)} {beside(term.topology_key)}"
         case b.DevicesElsewhere(claim, terms):
             return f"ResourceClaim {claim.name} is allocated elsewhere: {_unmet(terms)}"
         case b.DeviceClaimUnusable(name, why, device_class):
@@ -116,7 +122,7 @@ def _volume_detail(blocker: b.Blocker) -> str:
         case b.VolumeElsewhere(claim, volume, terms):
             return f"volume {volume.name} of claim {claim.name} {_unmet(terms)}"
         case b.VolumeZoneConflict(claim, volume, unmet):
-            return f"volume {volume.name} of claim {claim.name} {_unmet([[unmet]])}"
+            return f"volume {volume.name} of claim {claim.name} {_unmet(((unmet,),))}"
         case b.NoVolume(claim, _, "selected-node", node):
             return f"claim {claim.name} is being provisioned for {node}"
         case b.NoVolume(claim, storage_class, "topology", _, terms):
@@ -176,18 +182,16 @@ def _shortfall(blocker: b.Shortfall, state: NodeState | None) -> str:
     return text
 
 
-def _unmet(terms: Iterable[Iterable[b.Unmet]]) -> str:
+def _unmet(terms: b.Terms) -> str:
     """`needs pool=batch, but the node has pool=web`."""
-    alternatives = [list(term) for term in terms]
-    wanted = " or ".join(",".join(str(each.requirement) for each in term) for term in alternatives if term)
-    actual = dict.fromkeys(
-        f"no {each.requirement.key}" if each.actual is None else f"{each.requirement.key}={each.actual}"
-        for term in alternatives
-        for each in term
-    )
-    return (
-        f"needs {wanted}, but the node has {listed(actual)}" if wanted else "has an empty term, which matches no node"
-    )
+    wanted = " or ".join(",".join(str(each.requirement) for each in term) for term in terms if term)
+    return f"needs {wanted}, but the node has {actual(terms)}" if wanted else "has an empty term, which matches no node"
+
+
+def actual(terms: Iterable[Iterable[b.Unmet]]) -> str:
+    """The node's own values for the keys that it fails."""
+    unmet = ((each.requirement.key, each.actual) for term in terms for each in term)
+    return listed(dict.fromkeys(f"no {key}" if value is None else f"{key}={value}" for key, value in unmet))
 
 
 def port_name(port: Port) -> str:
@@ -199,6 +203,10 @@ def domain_name(topology_key: str) -> str:
     return {HOSTNAME: "node", ZONE: "zone"}.get(topology_key, topology_key)
 
 
+def beside(topology_key: str) -> str:
+    return f"{'on' if topology_key == HOSTNAME else 'in'} the same {domain_name(topology_key)}"
+
+
 def selected(term: PodAffinityTerm) -> str:
     return str(term.label_selector or "") or "any labels"
 
@@ -206,6 +214,7 @@ def selected(term: PodAffinityTerm) -> str:
 def domain_counts(skew: b.Skew) -> str:
     """The crowded domain and the emptiest ones: `a has 2, c has 0`."""
     if not skew.emptiest:
-        return f"the minimum counts as 0: {counted(len(skew.counts), 'domain')}, under minDomains {skew.constraint.min_domains}"
+        domains = counted(len(skew.counts), "domain")
+        return f"the minimum counts as 0: {domains}, under minDomains {skew.constraint.min_domains}"
     emptiest = [f"{domain} has {skew.minimum}" for domain in skew.emptiest[:2] if domain != skew.domain]
     return ", ".join([f"{skew.domain} has {skew.counts.get(skew.domain, 0)}", *emptiest])
