@@ -14,7 +14,7 @@ from kubectl_explain_sched.fixes.trial import Trial
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
-from kubectl_explain_sched.model.quantity import GI, MI, amounts, is_bytes, is_cpu
+from kubectl_explain_sched.model.quantity import GI, MI, amounts, is_bytes, is_cpu, total
 from kubectl_explain_sched.model.words import near_names
 
 _STARTING_VALUES = {"cpu": 500, "memory": 512 * MI}
@@ -79,18 +79,29 @@ def _stated(pod: Pod, container: str | None, side: r.Side, resource: str) -> int
 
 
 def _raised(trial: Trial, pod: Pod) -> Iterator[RaiseQuota]:
-    """Each quota, raised to a round value that holds all of ours."""
+    """Each quota, raised to a round value that holds all of ours, and the pods that are created before them."""
     cluster = trial.placement.before
-    count = sum(each.group.count for each in trial.ours)
-    uses = usage(pod, cluster)
     for quota in quotas_for(pod, cluster):
-        taken, sizes = used(quota, cluster), []
+        counted = [each for each in trial.placement.groups if quota in quotas_for(each.pod, cluster)]
+        asked = total(
+            {name: value * each.group.count for name, value in usage(each.pod, cluster).items()} for each in counted
+        )
         original = trial.problem.cluster.get(kinds.QUOTA, quota.name, quota.namespace) or quota
-        for name, hard in amounts(original.status.hard).items():
-            needed = taken.get(name, 0) + count * uses.get(name, 0)
-            if counts_pods(name) and uses.get(name) and needed > hard:
-                step = 1000 if is_cpu(name) and needed > 2000 else 100 if is_cpu(name) else 1
-                step = (GI if needed > 2 * GI else 128 * MI) if is_bytes(name) else step
-                sizes.append((name, hard, -(-needed // step) * step))
+        sizes = [
+            (name, hard, _rounded_up(name, needed))
+            for name, hard in sorted(amounts(original.status.hard).items())
+            if counts_pods(name)
+            and asked.get(name)
+            and (needed := used(quota, cluster).get(name, 0) + asked[name]) > hard
+        ]
         if sizes:
-            yield RaiseQuota(quota.namespace, quota.name, tuple(sorted(sizes)))
+            yield RaiseQuota(quota.namespace, quota.name, tuple(sizes))
+
+
+def _rounded_up(entry: str, value: int) -> int:
+    step = 1
+    if is_cpu(entry):
+        step = 1000 if value > 2000 else 100
+    elif is_bytes(entry):
+        step = GI if value > 2 * GI else 128 * MI
+    return -(-value // step) * step

@@ -35,7 +35,8 @@ class Move(Change):
 
     @property
     def summary(self) -> str:
-        return f"move {listed(self.refs)} off {listed(self.nodes)}"
+        pods = listed(self.refs) if len(self.refs) <= 2 else f"{len(self.refs)} pods ({listed(self.refs, 1)})"
+        return f"move {pods} off {listed(self.nodes)}"
 
     @property
     def cost(self) -> str:
@@ -46,7 +47,7 @@ class Move(Change):
 
     @property
     def harm(self) -> float:
-        return 6 + len(self.pods) / 2
+        return 6 + len(self.pods) / 2 + len(self._stateful)
 
     @property
     def restarts(self) -> bool:
@@ -62,15 +63,19 @@ class Move(Change):
         for namespace in sorted({pod.namespace for pod in self.pods}):
             names = [pod.name for pod in self.pods if pod.namespace == namespace]
             steps.append(["kubectl", "delete", "pod", "-n", namespace, *names])
-        for pod in self.pods:
-            if pod.controller and pod.controller.kind == "StatefulSet":
-                steps.append(["kubectl", "wait", f"pod/{pod.name}", "-n", pod.namespace, *_WAIT])
+        for namespace in sorted({pod.namespace for pod in self._stateful}):
+            names = [f"pod/{pod.name}" for pod in self._stateful if pod.namespace == namespace]
+            steps.append(["kubectl", "wait", *names, "-n", namespace, *_WAIT])
         if waiting:
             steps += [["kubectl", "wait", "pod", "-n", where, "-l", labels, *_WAIT] for where, labels in self.selectors]
         return [*steps, ["kubectl", "uncordon", *self.nodes]]
 
     def apply(self, cluster: Cluster) -> Cluster:
         return cluster.changed(remove=self.pods)
+
+    @property
+    def _stateful(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.controller and pod.controller.kind == "StatefulSet"]
 
 
 @dataclass(frozen=True)

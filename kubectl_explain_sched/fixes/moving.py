@@ -139,6 +139,10 @@ def _is_movable(pod: Pod, trial: Trial) -> bool:
 
 
 def _within_budgets(pods: Sequence[Pod], cluster: Cluster) -> bool:
+    """With or without a budget, two members of a StatefulSet are never down at once: they may be a quorum."""
+    owners = Counter((pod.namespace, pod.controller) for pod in pods)
+    if any(owner and owner.kind == "StatefulSet" and count > 1 for (_, owner), count in owners.items()):
+        return False
     spent: Counter[tuple[str, str]] = Counter()
     for pod in pods:
         for budget in cluster.all(kinds.BUDGET, pod.namespace):

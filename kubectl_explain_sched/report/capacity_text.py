@@ -12,7 +12,7 @@ WIDTH = 80
 _BAR, _LABEL, _SHAPE = 20, 18, 28
 _FULL, _EMPTY = "\u2588", "\u2591"
 _MOST_QUOTAS = 8
-_ALWAYS_SHOWN = ("cpu", "memory", "pods")
+_ALWAYS_SHOWN = ("cpu", "memory")
 
 
 def capacity_lines(capacity: Capacity) -> list[str]:
@@ -33,7 +33,8 @@ def _pool(pool: Pool) -> Iterator[str]:
     yield f"Pool {pool.name}: {counted(pool.nodes, 'node')}{out}{tainted}"
     for resource, whole in pool.allocatable.items():
         free = pool.free[resource]
-        if whole and (resource in _ALWAYS_SHOWN or free < whole or "/" in resource):
+        binds = any(shape.slots and not shape.stranded.get(resource, 1) for shape in pool.shapes)
+        if whole and (resource in _ALWAYS_SHOWN or "/" in resource or 2 * free < whole or binds):
             room = f"{show(resource, free)} free, {show(resource, pool.largest_free[resource])} on one node"
             yield from _row(resource, _LABEL, f"{_bar(whole - free, whole)}  {room}")
     if pool.shapes:
