@@ -1,7 +1,7 @@
 """How much of a cluster some files hold, when they do not say. Unread is not empty."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -115,7 +115,8 @@ class Coverage:
 
 def newest_time(contents: Contents) -> datetime | None:
     """The last moment that the files know of. A deletionTimestamp is left out: it is a deadline."""
-    return max(filter(None, _times(contents)), default=None)
+    newest = max((time for time in _times(contents) if time and 1970 < time.year < 3000), default=None)
+    return newest and newest.astimezone(UTC)
 
 
 def _times(contents: Contents) -> Iterator[datetime | None]:

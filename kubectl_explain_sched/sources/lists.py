@@ -32,6 +32,7 @@ _SIGNS: tuple[tuple[Kind[Any], str, str], ...] = (
     (kinds.QUOTA, "spec", "hard"),
     (kinds.LIMIT_RANGE, "spec", "limits"),
 )
+_SPELLINGS = {kind.name.lower(): kind.name for kind in kinds.ALL}
 _MOST_UNTYPED = 500_000
 _MOST_STRAYS = 10_000
 
@@ -145,7 +146,8 @@ class Document:
     def _type(self, own: _Type) -> tuple[str, str]:
         """An item's kind and apiVersion. The API server writes them only on the list."""
         if own.kind:
-            return str(own.kind), str(own.api_version or "")
+            name = str(own.kind)
+            return _SPELLINGS.get(name.strip(" .").lower(), name), str(own.api_version or "").strip()
         listed = self.fields.get("kind")
         if self.is_list and isinstance(listed, str) and listed.endswith("List"):
             return listed.removesuffix("List"), str(self.fields.get("apiVersion") or "")

@@ -65,6 +65,7 @@ FORMS = {
     "nulls": json.dumps(listing([*map(with_nulls, OBJECTS), None])),
     "bare numbers": JSON.replace('"0.5"', "0.5").replace('"1000000"', "1000000").replace('"7"', "7"),
     "bare numbers in yaml": YAML.replace("'", "", 4).replace("'0.5'", "0.5"),
+    "a kind in lower case": JSON.replace('"Node"', '"node "'),
     "twice": JSON + JSON,
     "a watch": "".join(
         json.dumps({"type": change, "object": each})
