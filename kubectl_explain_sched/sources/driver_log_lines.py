@@ -34,7 +34,9 @@ class Line(NamedTuple):
 
 def spark_lines(lines: Iterable[str]) -> Iterator[Line]:
     for line in lines:
-        yield from _unwrapped(line[:_LONGEST_JSON].rstrip("\r\n"))
+        # A progress bar ends in a bare carriage return, and text copied from a web page has no-break spaces.
+        for part in line[:_LONGEST_JSON].rstrip("\r\n").replace("\xa0", " ").split("\r"):
+            yield from _unwrapped(part)
 
 
 def moment(text: str) -> datetime | None:

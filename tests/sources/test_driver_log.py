@@ -97,6 +97,8 @@ def each_line(change):
 
 COLLECTORS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "colours": lambda text: re.sub(r"\b(INFO|WARN|ERROR)\b", "\x1b[1;31m\\1\x1b[m", text),
     "kubectl logs --timestamps": each_line(lambda line, m: f"{iso(m)}.000000000Z {line}"),
     "kubectl logs --prefix": each_line(lambda line, m: f"[pod/etl-driver/spark-kubernetes-driver] {line}"),

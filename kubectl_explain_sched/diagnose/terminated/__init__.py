@@ -1,6 +1,7 @@
 """Why a pod died, also once it has been deleted."""
 
 from kubectl_explain_sched.diagnose.terminated.death import Death
+from kubectl_explain_sched.diagnose.terminated.deleted import deleted_needs, diagnose_deleted
 from kubectl_explain_sched.diagnose.terminated.lost import application_deaths, diagnose_gone
 from kubectl_explain_sched.diagnose.terminated.needs import application_needs, dead_needs, gone_needs, running_needs
 from kubectl_explain_sched.diagnose.terminated.pods import diagnose_dead, last_restart, running
@@ -14,7 +15,9 @@ __all__ = [
     "application_needs",
     "bad_death",
     "dead_needs",
+    "deleted_needs",
     "diagnose_dead",
+    "diagnose_deleted",
     "diagnose_gone",
     "gone_needs",
     "has_died",

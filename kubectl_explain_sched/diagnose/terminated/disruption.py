@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Container
+from dataclasses import replace
 from datetime import timedelta
 
-from kubectl_explain_sched.diagnose.finding import Code, Confidence
-from kubectl_explain_sched.diagnose.terminated.by_kubelet import stated
+from kubectl_explain_sched.diagnose.finding import Cause, Code, Confidence
+from kubectl_explain_sched.diagnose.terminated.by_kubelet import stated, was_stopped
 from kubectl_explain_sched.diagnose.terminated.node_events import happened_between, node_event
 from kubectl_explain_sched.diagnose.terminated.trace import STATUS, Trace, Verdict, found, quoted_event
 from kubectl_explain_sched.model import kinds
@@ -28,8 +29,9 @@ _SPOT_EVENTS = ("SpotInterrupted", "SpotInterruption", "PreemptScheduled")
 _SPOT_TAINTS = ("aws-node-termination-handler/spot-itn", "cloud.google.com/impending-node-termination")
 _LOST_EVENTS = ("NodeNotReady", "Rebooted")
 _GONE_EVENTS = ("RemovingNode", "DeletingNode")
+_OWN_EVENTS = (*_SPOT_EVENTS, "ScaleDown", "Evicted", "Disrupted", "NodeNotReady", "TaintManagerEviction")
 _SHUTDOWN = ("Terminated", "Shutdown", "NodeShutdown")
-_KARPENTER_REASON = re.compile(r"(?i)underutilized|consolidat|empty|drift|expir|forceful")
+_KARPENTER_REASON = re.compile(r"(?i)underutilized|consolidat|drift|expir|forceful")
 _UID = re.compile(r"Preempted by pod ([0-9a-f-]{36})")
 _RECENT = 900
 
@@ -81,7 +83,15 @@ def spot_label(trace: Trace, cluster: Cluster) -> str | None:
 
 def node_verdict(trace: Trace, cluster: Cluster) -> Verdict | None:
     """Only for an end that the container does not explain itself."""
-    return _reclaimed(trace, cluster) or _removed(trace, cluster) or _lost(trace, cluster) or _drained(trace, cluster)
+    if trace.logged and not trace.seen_to_end and not trace.at:
+        return None
+    rules = (_reclaimed, _removed, _lost, _drained)
+    verdict = next(filter(None, (rule(trace, cluster) for rule in rules)), None)
+    if not verdict or trace.seen_to_end or _pod_event(trace, _OWN_EVENTS):
+        return verdict
+    summary = f"{verdict.cause.summary} Whether the pod was still at work then is not on record."
+    cause = Cause(verdict.code, summary, "possible", verdict.cause.evidence)
+    return replace(verdict, cause=cause, happened="is gone", circumstantial=True)
 
 
 def _taint_evidence(trace: Trace, cluster: Cluster, keys: Container[str]) -> str:
@@ -121,14 +131,14 @@ def _removed(trace: Trace, cluster: Cluster) -> Verdict | None:
     """By an autoscaler's own choice."""
     node, told = trace.node or "its node", _disruption(trace)[1]
     own = _pod_event(trace, ("ScaleDown",))
-    event = own or node_event(trace, cluster, ("ScaleDown",), _RECENT, 60)
+    event = own or _decision(trace, cluster, "ScaleDown")
     evidence = quoted_event(event) if event else _taint_evidence(trace, cluster, ("ToBeDeletedByClusterAutoscaler",))
     if evidence:
         summary, kind = f"Cluster Autoscaler removed {node} as underused. This was no spot reclaim.", "scale-down"
         because = ": Cluster Autoscaler removed its node"
     else:
         own = _pod_event(trace, ("Evicted", "Disrupted"))
-        events = list(filter(None, (own, node_event(trace, cluster, ("DisruptionTerminating",), _RECENT, 60))))
+        events = list(filter(None, (own, _decision(trace, cluster, "DisruptionTerminating"))))
         taint = _taint_evidence(trace, cluster, ("karpenter.sh/disrupted", "karpenter.sh/disruption"))
         if not events and not taint:
             return None
@@ -149,8 +159,14 @@ def _removed(trace: Trace, cluster: Cluster) -> Verdict | None:
     )
 
 
+def _decision(trace: Trace, cluster: Cluster, reason: str) -> Event | None:
+    """A node that was removed for being empty had already lost its pods."""
+    event = node_event(trace, cluster, (reason,), _RECENT, 10)
+    return event if event and "empty" not in event.message.lower() else None
+
+
 def _karpenter(node: str, message: str) -> tuple[str, str]:
-    if re.search("underutilized|consolidat|empty", message):
+    if re.search("underutilized|consolidat", message):
         return f"Karpenter removed {node} to consolidate. This was no spot reclaim.", "consolidation"
     if "drift" in message:
         return f"Karpenter replaced {node}, which had drifted from its NodePool. This was no spot reclaim.", "drift"
@@ -170,11 +186,14 @@ def _lost(trace: Trace, cluster: Cluster) -> Verdict | None:
     if silent and ready and ready.last_transition_time and trace.at:
         silent = ready.last_transition_time <= trace.at + timedelta(minutes=2)
     event = _pod_event(trace, ("NodeNotReady",)) or node_event(trace, cluster, _LOST_EVENTS, 420, 120)
-    gone = node_event(trace, cluster, _GONE_EVENTS, 420, 300)
+    gone = node_event(trace, cluster, _GONE_EVENTS, 420, 300) if trace.seen_to_end and trace.at else None
     certain = reason == "DeletionByPodGC" or stated(trace)[0] == "NodeLost"
     if reason == "EvictionByEvictionAPI" or (node and node.spec.unschedulable and not silent):
         return None
-    if not (certain or silent or event or gone) or (not certain and _cordon_event(trace, cluster)):
+    # A kubelet that stopped the pod itself was not lost.
+    if not (certain or silent or event or gone) or (
+        not certain and (_cordon_event(trace, cluster) or was_stopped(trace))
+    ):
         return None
     evidence = [told or stated(trace)[2], *(quoted_event(each) for each in (event, gone) if each)]
     if silent and ready:

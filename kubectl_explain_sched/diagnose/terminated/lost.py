@@ -48,7 +48,7 @@ def _deaths(sources: Witnesses, cluster: Cluster) -> list[Death]:
 def driver_deaths(sources: Witnesses, cluster: Cluster) -> list[Death]:
     trace = sources.driver()
     verdict = judge(trace, cluster) if not trace.pod or has_died(trace.pod) else None
-    if not verdict or (not trace.pod and not _is_witnessed(verdict)):
+    if not verdict or (not trace.pod and not is_witnessed(verdict)):
         return []
     return [death_of([verdict], cluster, sources)]
 
@@ -65,16 +65,15 @@ def _executor_verdicts(sources: Witnesses, cluster: Cluster) -> Iterator[Verdict
     for trace in sources.executors:
         if not (verdict := judge(trace, cluster)):
             continue
-        if trace.pod or _is_witnessed(verdict):
+        if trace.pod or is_witnessed(verdict):
             yield verdict
         elif listed and not trace.logged and not _is_running_for_its_operator(trace, app):
-            yield replace(verdict, fault=keeps_all and not trace.log)
+            yield replace(verdict, fault=(keeps_all and not trace.log) or verdict.code is Code.SPOT_INTERRUPTED)
 
 
-def _is_witnessed(verdict: Verdict) -> bool:
+def is_witnessed(verdict: Verdict) -> bool:
     """Whether a source saw it end. A pod can be missing because it was not read, or because its work was done."""
-    trace = verdict.trace
-    return verdict.code is not Code.UNDETERMINED or bool(trace.ending or (trace.logged and trace.logged.loss))
+    return verdict.trace.seen_to_end or not (verdict.code is Code.UNDETERMINED or verdict.circumstantial)
 
 
 def _is_running_for_its_operator(trace: Trace, app: Application) -> bool:
@@ -163,7 +162,7 @@ def diagnose_gone(target: Target | None, question: Question, cluster: Cluster) -
     verdict = judge(trace, cluster)
     if not verdict:
         return [completed([trace], cluster, sources.app if sources else None)]
-    if not _is_witnessed(verdict):
+    if verdict.code is Code.UNDETERMINED and not is_witnessed(verdict):
         verdict = _unwitnessed(verdict)
     death = death_of([verdict], cluster, sources, alike(verdict, sources, cluster) if sources else ())
     above = driver_deaths(sources, cluster) if sources and verdict.kind == "driver" else []

@@ -24,7 +24,7 @@ from kubectl_explain_sched.spark import needs as spark
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.pods import EXECUTOR_NAME
 
-_MOST_CHARTED, _MOST_RUNS = 4, 5
+_MOST_CHARTED, MOST_RUNS = 4, 5
 _CHARTED = timedelta(hours=1)
 # The summary's time of the last sample can be early by one step of its query.
 _AFTERWARDS = timedelta(minutes=5)
@@ -41,9 +41,9 @@ def dead_needs(pods: Iterable[Pod], cluster: Cluster, since: timedelta = _DEFAUL
             runs[sources] = None
         else:
             yield from owner_needs(pod)
-    for sources in list(runs)[:_MOST_RUNS]:
-        yield from _run_needs(sources, cluster, since)
-    yield from _trace_needs([present_trace(pod, cluster) for pod in failed], cluster, since)
+    for sources in list(runs)[:MOST_RUNS]:
+        yield from run_needs(sources, cluster, since)
+    yield from trace_needs([present_trace(pod, cluster) for pod in failed], cluster, since)
 
 
 def running_needs(pod: Pod, cluster: Cluster) -> Iterator[Need]:
@@ -55,7 +55,7 @@ def running_needs(pod: Pod, cluster: Cluster) -> Iterator[Need]:
         yield from spark.log_needs(sources.app) if sources.app.python else ()
     if trace.ending:
         yield every(kinds.EVENT, pod.namespace)
-        yield from _trace_needs([trace], cluster, _DEFAULT_SINCE)
+        yield from trace_needs([trace], cluster, _DEFAULT_SINCE)
 
 
 def application_needs(app: Application, cluster: Cluster, since: timedelta = _DEFAULT_SINCE) -> Iterator[Need]:
@@ -81,12 +81,12 @@ def gone_needs(target: Target | None, question: Question, cluster: Cluster) -> I
     if not target or target.type != "pod":
         yield from _whole_run_needs(sources, cluster, question.since) if sources else ()
     elif trace := gone_pod(target, sources, question, cluster):
-        yield from _run_needs(sources, cluster, question.since) if sources else ()
+        yield from run_needs(sources, cluster, question.since) if sources else ()
         driver = [sources.driver()] if sources and sources.app.driver and has_died(sources.app.driver) else []
-        yield from _trace_needs([trace, *driver], cluster, question.since)
+        yield from trace_needs([trace, *driver], cluster, question.since)
 
 
-def _run_needs(sources: Witnesses, cluster: Cluster, since: timedelta) -> Iterator[Need]:
+def run_needs(sources: Witnesses, cluster: Cluster, since: timedelta, with_history: bool = True) -> Iterator[Need]:
     run = sources.run
     yield every(kinds.POD, run.namespace)
     yield every(kinds.EVENT, run.namespace)
@@ -95,17 +95,17 @@ def _run_needs(sources: Witnesses, cluster: Cluster, since: timedelta) -> Iterat
     asked = [
         need for need in cluster.reading.outcomes if isinstance(need, HistoryOf) and need.namespace == run.namespace
     ]
-    if run.prefix and not any(run.prefix in need.runs for need in asked):
+    if with_history and run.prefix and not any(run.prefix in need.runs for need in asked):
         yield HistoryOf(run.namespace, int(since.total_seconds()), runs=(run.prefix,))
 
 
 def _whole_run_needs(sources: Witnesses, cluster: Cluster, since: timedelta) -> Iterator[Need]:
     run, app = sources.run, sources.app
-    yield from _run_needs(sources, cluster, since)
+    yield from run_needs(sources, cluster, since)
     traces = [trace for trace in (sources.driver(), *sources.executors) if _has_ended(trace)]
     if run.name and (traces or not app.pods):
         yield HistoryOf(run.namespace, int(since.total_seconds()), apps=(run.name,))
-    yield from _trace_needs(traces, cluster, since)
+    yield from trace_needs(traces, cluster, since)
 
 
 def _has_ended(trace: Trace) -> bool:
@@ -114,7 +114,7 @@ def _has_ended(trace: Trace) -> bool:
     return has_died(trace.pod) if trace.pod else bool(trace.ending or trace.events or trace.history)
 
 
-def _trace_needs(traces: Sequence[Trace], cluster: Cluster, since: timedelta) -> Iterator[Need]:
+def trace_needs(traces: Sequence[Trace], cluster: Cluster, since: timedelta) -> Iterator[Need]:
     verdicts = [verdict for trace in traces if (verdict := judge(trace, cluster))]
     if any(verdict.trace.node and verdict.kind not in ("released", "driver") for verdict in verdicts):
         yield NODE_EVENTS

@@ -22,12 +22,12 @@ def happened_between(event: Event, start: datetime, end: datetime) -> bool:
 def node_event(trace: Trace, cluster: Cluster, reasons: Container[str], before: int, after: int) -> Event | None:
     """The latest with one of these reasons, from `before` seconds before the pod's end to `after` seconds after it.
 
-    If that time is unknown, any since the pod started.
+    If that time is unknown, any between the pod's start and its driver's end.
     """
     if trace.at:
         start, end = trace.at - timedelta(seconds=before), trace.at + timedelta(seconds=after)
     elif trace.started:
-        start, end = trace.started, cluster.now
+        start, end = trace.started, trace.driver_ended or cluster.now
     else:
         return None
     events = (*cluster.events("Node", trace.node), *cluster.events("Node", trace.node, "default"))

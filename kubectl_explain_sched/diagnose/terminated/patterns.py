@@ -18,7 +18,8 @@ def patterns(dead: Sequence[Trace], everyone: Sequence[Trace], of_memory: bool) 
     """`dead` died of one cause; `everyone` is every executor of the run that is known."""
     if len(everyone) > 1:
         ids = listed((str(id) for id in sorted(filter(None, (trace.executor_id for trace in dead)))), 8)
-        yield f"{len(dead)} of {len(everyone)} known executors ended this way{f' ({ids})' if ids else ''}."
+        which = f" ({'id' if len(dead) == 1 else 'ids'} {ids})"
+        yield f"{len(dead)} of {len(everyone)} known executors ended this way{which if ids else ''}."
     yield from _nodes(dead, everyone)
     yield from _lifetimes(dead)
     if of_memory:

@@ -34,6 +34,8 @@ from kubectl_explain_sched.spark.settings import Role
 _ASSIGNED = re.compile(r"Successfully assigned \S+ to (\S+)")
 _USUAL_NAMES = ("spark-kubernetes-executor", "spark-kubernetes-driver", "executor")
 _SAME_END = timedelta(minutes=5)
+# A driver stops its executors, and then goes on for a while.
+_WINDING_DOWN = timedelta(seconds=30)
 
 
 class Witnesses:
@@ -51,7 +53,14 @@ class Witnesses:
     @cached_property
     def ended(self) -> datetime | None:
         stopped = self.log.stopped_at if self.log else None
+        if self.run.ended and not stopped and self._succeeded:
+            return self.run.ended - _WINDING_DOWN
         return min(filter(None, (self.run.ended, stopped)), default=None)
+
+    @property
+    def _succeeded(self) -> bool:
+        driver, resource = self.app.driver, self.app.resource
+        return driver.status.phase == "Succeeded" if driver else bool(resource and not resource.failed)
 
     @cached_property
     def client_mode(self) -> bool:
@@ -166,7 +175,7 @@ class Witnesses:
             return trace
         parts = None if sidecar else self.app.memory(role)
         heap = parts.heap if parts else None
-        return replace(trace, request=request, limit=limit, heap=trace.heap or heap, sized_by=trace.sized_by or source)
+        return replace(trace, request=request, limit=limit, heap=trace.heap or heap, sized_by=source)
 
 
 def _id_in(name: str) -> int | None:

@@ -16,6 +16,8 @@ from kubectl_explain_sched.model.meta import Key
 from kubectl_explain_sched.model.reading import Seen
 from kubectl_explain_sched.model.spark_application import KubeflowApplication, SparkApplication
 
+EXECUTOR_FAILED = "SparkExecutorFailed"
+
 # Most releases garble this event: `Executor [etl-exec-3 %!s(int32=137) OOMKilled] failed with ExitCode: %!d(MISSING)`.
 _EXECUTOR = re.compile(r"Executor \[?([a-z0-9][a-z0-9.-]{0,252})")
 _EXIT = re.compile(r"ExitCode: (-?\d{1,9}), Reason: (\w*)|int32=(-?\d{1,9})\) (\w*)")
@@ -71,21 +73,26 @@ def record_in(events: Sequence[Event], history: PodHistory | None) -> DeathRecor
     return None
 
 
+def executor_in(event: Event) -> str:
+    named = _EXECUTOR.match(event.message)
+    return named[1] if named else ""
+
+
 def operator_events(cluster: Cluster, namespace: str) -> dict[str, Event]:
     """The last event in which Kubeflow's operator named each executor."""
 
     def by_executor() -> dict[str, Event]:
         events = (event for event in cluster.all(kinds.EVENT, namespace) if event.reason.startswith("SparkExecutor"))
         # Of two in one second, a failure is the later.
-        ordered = sorted(events, key=lambda event: (event.reason == "SparkExecutorFailed", event.time or cluster.now))
-        return {named[1]: event for event in ordered if (named := _EXECUTOR.match(event.message))}
+        ordered = sorted(events, key=lambda event: (event.reason == EXECUTOR_FAILED, event.time or cluster.now))
+        return {name: event for event in ordered if (name := executor_in(event))}
 
     return cluster.actual.memo(("operator events", namespace), by_executor)
 
 
 def executor_ending(cluster: Cluster, namespace: str, name: str, resource: SparkApplication | None) -> Ending | None:
     event = operator_events(cluster, namespace).get(name)
-    if event and event.reason == "SparkExecutorFailed":
+    if event and event.reason == EXECUTOR_FAILED:
         return _told(event.message, event) or Ending(OPERATOR, message="it marked the executor FAILED", at=event.time)
     state = resource.status.executor_state.get(name) if isinstance(resource, KubeflowApplication) else None
     if state == "COMPLETED" or (event and event.reason == "SparkExecutorCompleted"):

@@ -62,6 +62,7 @@ class Runs:
         self._by_id: dict[str, Run] = {}
         self._by_prefix: dict[str, Run] = {}
         self._by_pod: dict[str, Run] = {}
+        self._by_name: dict[str, list[Run]] = {}
         for app in find.applications(cluster, namespace):
             self._add_application(app)
         self._add_remembered()
@@ -149,6 +150,10 @@ class Runs:
 
     def _join_by_time(self) -> None:
         """A driver's name and its executors' share no unique part, and an event carries no labels."""
+        for run in self._all:
+            for name in run.names:
+                self._by_name.setdefault(name, []).append(run)
+        joined = set()
         for run in [run for run in self._all if run.prefix and not (run.driver_name or run.app)]:
             if host := self._host_of(run):
                 host.prefix, host.app_id = run.prefix, host.app_id or run.app_id
@@ -156,24 +161,26 @@ class Runs:
                 host.learn(*run.names, started=None if host.started else run.started)
                 self._by_prefix[run.prefix] = host
                 self._by_pod |= dict.fromkeys(run.executors, host)
-                self._all.remove(run)
+                joined.add(run)
+        self._all = [run for run in self._all if run not in joined]
 
     def _host_of(self, orphan: Run) -> Run | None:
         """The one run of that name that has no known executors, and was under way when these were named."""
         names, began = {orphan.prefix.rpartition("-")[0], *orphan.names}, orphan.started
+        namesakes = dict.fromkeys(run for name in names for run in self._by_name.get(name, ()))
 
         def fits(run: Run) -> bool:
-            if run.prefix or (run.app_id and orphan.app_id) or names.isdisjoint(run.names):
+            if run.prefix or (run.app_id and orphan.app_id):
                 return False
             if not began:
                 return True
             if not run.started:
                 # An operator gives every run's driver one name, so what is left of it is the last run's.
-                return not any(other.started and other.started > began for other in self.called(orphan.name))
+                return not any(other.started and other.started > began for other in namesakes)
             until = run.ended or (self.cluster.now if run.app else run.started + _SLOWEST_START)
             return run.started - _CLOCK_SLACK <= began <= until + _CLOCK_SLACK
 
-        hosts = list(filter(fits, self._all))
+        hosts = list(filter(fits, namesakes))
         return hosts[0] if len(hosts) == 1 else None
 
 

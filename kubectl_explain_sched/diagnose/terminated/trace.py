@@ -97,6 +97,11 @@ class Trace:
         return self.history.container(self.container) if self.history else None
 
     @property
+    def seen_to_end(self) -> bool:
+        """Whether a source tells of its end, and not only of its absence."""
+        return bool(self.pod or self.ending or self.record or (self.logged and self.logged.loss))
+
+    @property
     def restarted(self) -> bool:
         return bool(self.ending and self.ending.restarted)
 
@@ -114,6 +119,8 @@ class Verdict:
     kind: str = ""
     """Tells apart the cases of one code that need different fixes, such as `heap` and `consolidation`."""
     sources: tuple[str, ...] = ()
+    circumstantial: bool = False
+    """It rests on what befell the node of a pod that may by then have finished its work."""
 
     @property
     def code(self) -> Code:

@@ -3,8 +3,10 @@
 import pytest
 
 from kubectl_explain_sched.diagnose import terminated
+from kubectl_explain_sched.diagnose.question import Question
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.death_record import REASON, DeathRecord
+from kubectl_explain_sched.model.needs import LogOf
 from kubectl_explain_sched.spark import find
 from tests.support.clusters import typed
 from tests.support.deaths import (
@@ -208,7 +210,7 @@ def test_patterns_name_the_node_the_short_lives_and_the_stage():
     events = [each for id in (1, 2) for each in start_events(name(id), "n1")]
     (death,) = deaths_of(*RUN.submitted("n1"), RUN.executor(3, "n2", **SMALL), *events, *NODES, log=told)
     assert death.notes[-1] == (
-        "2 of 3 known executors ended this way (1 and 2). All ran on n1, and none on the 1 other node: suspect that "
+        "2 of 3 known executors ended this way (ids 1 and 2). All ran on n1, and none on the 1 other node: suspect that "
         "node. Each died within 50s of its start, so a retry will not help. The last task of 2 of them was in stage 7 "
         "(collect at job.py:41)."
     )
@@ -223,3 +225,52 @@ def test_a_healthy_application_has_no_deaths():
 def test_executors_whose_pods_were_not_read_are_not_taken_for_dead():
     cluster = spark_cluster(*start_events(name(1), "n1"), unread=[kinds.POD])
     assert not any(death.fault for death in gone("spark/nightly", cluster))
+
+
+@pytest.mark.parametrize(
+    ("reason", "message"),
+    [("RemovingNode", ""), ("NodeNotReady", ""), ("ScaleDown", ""), ("DisruptionTerminating", "Underutilized")],
+)
+def test_a_node_that_went_later_does_not_make_a_finished_executor_a_fault(reason, message):
+    cluster = spark_cluster(*start_events(name(1), "gone"), event("Node/gone", reason, message, at=60))
+    assert not any(death.fault for death in gone("spark/nightly", cluster))
+    assert gone(name(1), cluster)[0].causes[0].confidence == "possible"
+
+
+def test_a_node_removed_once_it_was_empty_is_not_why_its_last_pod_was_deleted():
+    stopped = event(f"Pod/{name(1)}", "Killing", container=EXECUTOR)
+    removal = [
+        event("Node/gone", "DisruptionTerminating", "Disrupting Node: Empty", at=355),
+        event("Node/gone", "RemovingNode", at=300),
+    ]
+    (death,) = gone(name(1), spark_cluster(*start_events(name(1), "gone"), stopped, *removal))
+    assert codes([death]) == [("Deleted", 1, False)]
+
+
+def test_an_executor_that_a_successful_driver_stopped_is_no_fault():
+    done = failed(ended(DRIVER, 0, "Completed", at=350), phase="Succeeded")
+    stopped = RUN.executor(1, "n1", **SMALL, **failed(ended(EXECUTOR, 1, "Error")))
+    assert codes(deaths_of(*RUN.submitted("n1", **done), stopped, *NODES)) == [("Deleted", 1, False)]
+
+
+def test_triage_reads_the_log_of_a_driver_that_has_replaced_executors_and_of_no_other():
+    calm = spark_run("calm")
+    objects = [
+        *RUN.submitted("n1"),
+        RUN.executor(2, "n1", **SMALL),
+        *calm.submitted("n1"),
+        calm.executor(1, "n1"),
+        *NODES,
+    ]
+    logs = {
+        need.pod for need in terminated.deleted_needs(Question(), spark_cluster(*objects)) if isinstance(need, LogOf)
+    }
+    assert logs == {RUN.driver_name}
+    cluster = spark_cluster(*objects, logs={RUN: str(log().exited(360, 1))})
+    assert codes(terminated.diagnose_deleted(Question(), cluster)) == [("OOMKilled", 1, True)]
+
+
+def test_triage_lists_a_death_that_only_the_agent_remembers():
+    cluster = spark_cluster(event(f"Pod/{name(1)}", REASON, DeathRecord("Preempted", summary="So.").message))
+    assert codes(terminated.diagnose_deleted(Question(all_namespaces=True), cluster)) == [("Preempted", 1, True)]
+    assert terminated.diagnose_deleted(Question(namespace="other"), cluster) == []

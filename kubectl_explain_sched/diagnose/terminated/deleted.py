@@ -1,0 +1,66 @@
+"""For triage: the executors that died badly and that Spark has deleted, which no list of pods shows."""
+
+from collections.abc import Iterator
+
+from kubectl_explain_sched.diagnose.question import Question
+from kubectl_explain_sched.diagnose.terminated.death import Death, death_of, grouped
+from kubectl_explain_sched.diagnose.terminated.lost import application_witnesses, executor_verdicts, is_witnessed
+from kubectl_explain_sched.diagnose.terminated.needs import MOST_RUNS, run_needs, trace_needs
+from kubectl_explain_sched.diagnose.terminated.piecing import Witnesses, witnesses
+from kubectl_explain_sched.diagnose.terminated.remembered import EXECUTOR_FAILED, executor_in
+from kubectl_explain_sched.diagnose.terminated.runs import runs_in
+from kubectl_explain_sched.diagnose.terminated.trace import Verdict
+from kubectl_explain_sched.model import death_record, kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.needs import Need, every
+from kubectl_explain_sched.spark import find, pods
+from kubectl_explain_sched.spark.application import Application
+
+
+def deleted_needs(question: Question, cluster: Cluster) -> Iterator[Need]:
+    yield every(kinds.EVENT, question.scope, fields=f"reason={death_record.REASON}")
+    if cluster.all(kinds.KUBEFLOW_APP, question.scope):
+        yield every(kinds.EVENT, question.scope, fields=f"reason={EXECUTOR_FAILED}")
+    for sources in _suspects(question, cluster)[:MOST_RUNS]:
+        yield from run_needs(sources, cluster, question.since, with_history=False)
+        if faults := _faults(sources, question, cluster):
+            yield from run_needs(sources, cluster, question.since)
+            yield from trace_needs([verdict.trace for verdict in faults], cluster, question.since)
+
+
+def diagnose_deleted(question: Question, cluster: Cluster) -> list[Death]:
+    return [
+        death_of(group, cluster, sources)
+        for sources in _suspects(question, cluster)
+        for group in grouped(_faults(sources, question, cluster), cluster)
+    ]
+
+
+def _faults(sources: Witnesses, question: Question, cluster: Cluster) -> list[Verdict]:
+    verdicts = (each for each in executor_verdicts(sources, cluster) if each.fault and is_witnessed(each))
+    oldest = cluster.now - question.since
+    return [each for each in verdicts if not each.trace.pod and (each.trace.at or cluster.now) >= oldest]
+
+
+def _suspects(question: Question, cluster: Cluster) -> list[Witnesses]:
+    """Those with a recorded death, then those that have been through the most executors."""
+    found = []
+    for event in cluster.all(kinds.EVENT, question.scope):
+        if event.reason in (death_record.REASON, EXECUTOR_FAILED):
+            name = executor_in(event) or event.involved_object.name
+            if run := runs_in(cluster, event.namespace).of_pod(name):
+                found.append(witnesses(run, cluster))
+    apps = sorted(filter(_turnover, find.applications(cluster, question.scope)), key=_turnover, reverse=True)
+    found += [application_witnesses(app, cluster) for app in apps]
+    return [sources for sources in dict.fromkeys(found) if _is_selected(sources.app, question)]
+
+
+def _turnover(app: Application) -> int:
+    """Ids are never used twice. A driver that failed has had its executors deleted, however many it lost."""
+    ids = [pods.executor_id(pod) or 0 for pod in app.executors]
+    return max(0, max(ids, default=0) - len(ids)) or bool(app.driver and pods.has_failed(app.driver))
+
+
+def _is_selected(app: Application, question: Question) -> bool:
+    selector = question.selector
+    return not selector or any(selector.matches(each.labels) for each in (*app.pods[:2], app.resource) if each)
