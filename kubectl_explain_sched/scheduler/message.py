@@ -6,10 +6,16 @@ from dataclasses import dataclass
 
 from kubectl_explain_sched.scheduler.blockers import DeviceClaimUnusable, DevicesElsewhere
 from kubectl_explain_sched.scheduler.pipeline import Replay
+from kubectl_explain_sched.scheduler.plugins import volume_binding, volume_restrictions
+from kubectl_explain_sched.scheduler.plugins.taint_toleration import UNNAMED_TAINT
 from kubectl_explain_sched.scheduler.preemption import Preemption
 
 NO_NODES = "no nodes available to schedule pods"
 
+_REWORDED = {
+    volume_binding.ELSEWHERE_BEFORE: volume_binding.ELSEWHERE,
+    volume_restrictions.IN_USE_BEFORE: volume_restrictions.IN_USE,
+}
 _BROKEN = (
     'running RemovePod on PreFilter plugin "PodTopologySpread": '
     'reading "PreFilterPodTopologySpread" from cycleState: not found'
@@ -23,7 +29,7 @@ _COUNTED = re.compile(r"([0-9]{1,9}) (.+)", re.DOTALL)
 
 @dataclass(frozen=True)
 class Verdict:
-    """The filter part of a message. Two are equal when they give the same reasons for as many nodes."""
+    """The filter part of a message."""
 
     nodes: int
     reasons: dict[str, int]
@@ -31,12 +37,29 @@ class Verdict:
     rejection: str = ""
     """Why no node was tried at all."""
 
+    def agrees_with(self, other: "Verdict") -> bool:
+        """Whether both give the same reasons for as many nodes, in the wording of whichever release.
+
+        The version may have been guessed from kubelets, and vendors backport changes.
+        """
+        unnamed = UNNAMED_TAINT in self.reasons or UNNAMED_TAINT in other.reasons
+        ours, theirs = (_in_newest_wording(each.reasons, unnamed) for each in (self, other))
+        return (self.nodes, self.rejection, ours) == (other.nodes, other.rejection, theirs)
+
     def __str__(self) -> str:
         if not self.nodes:
             return NO_NODES
         # The items are sorted as text, so `10 node(s)` comes before `2 Insufficient`.
         body = self.rejection or ", ".join(sorted(f"{count} {reason}" for reason, count in self.reasons.items()))
         return f"0/{self.nodes} nodes are available:" + (f" {body}." if body else "")
+
+
+def _in_newest_wording(reasons: dict[str, int], unnamed_taints: bool) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for reason, count in reasons.items():
+        is_taint = unnamed_taints and reason.startswith(UNNAMED_TAINT.removesuffix("(s)"))
+        counts[UNNAMED_TAINT if is_taint else _REWORDED.get(reason, reason)] += count
+    return counts
 
 
 def parse(text: str) -> Verdict | None:

@@ -114,7 +114,7 @@ class Storage:
         if dice.chance(0.03 if resident else 0.15, "volumes"):
             claims.insert(dice.randint(0, len(claims)), dice.choice(self._broken))
         volumes = [{"name": claim, "persistentVolumeClaim": {"claimName": claim}} for claim in claims]
-        if dice.chance(0.2, "volumes"):
+        if dice.chance(0.3, "volumes"):
             volumes.append({"name": "disk", **self._inline_disk()})
         if probe and dice.chance(0.05, "volumes"):
             volumes.append({"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": o.pvc()["spec"]}}})
@@ -123,7 +123,7 @@ class Storage:
         return volumes
 
     def _inline_disk(self):
-        access = {"readOnly": self.dice.chance(0.4)}
+        access = {"readOnly": self.dice.chance(0.7)}
         iscsi = {"iscsi": {"targetPortal": "127.0.0.1:3260", "iqn": "iqn.2020-01.com.example:disk", "lun": 0, **access}}
         rbd = {"rbd": {"monitors": self.dice.some(("127.0.0.1:1", "127.0.0.1:2")), "image": "disk", **access}}
         gce = {"gcePersistentDisk": {"pdName": "disk", **access}}

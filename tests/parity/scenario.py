@@ -28,7 +28,8 @@ def scenario(seed, version):
             range(8), dice.randint(3, 6) if dice.crowded else dice.randint(0, 6 if len(dice.nodes) < 8 else 3)
         )
         objects += [random_pods.resident(dice, f"{node}-{minute}", node, minute, storage) for minute in minutes]
-    objects += [random_pods.nominee(dice, f"nominee-{index}") for index in dice.times(0.5, most=3)]
+    nominees = range(len(dice.nodes)) if dice.chance(0.5, "pod affinity") else dice.times(0.5, most=3)
+    objects += [random_pods.nominee(dice, f"nominee-{index}") for index in nominees]
     objects += [*_owners(dice), *_budgets(dice)]
     devices = list(_devices(dice)) if dice.minor >= 34 and dice.uses("devices") else []
     claims = [each["metadata"]["name"] for each in devices if each["kind"] == "ResourceClaim"]

@@ -101,3 +101,25 @@ def test_the_plugin_that_refused_the_nominated_node_is_named_with_those_that_nar
     subject = pod(affinity=node_affinity(node_term(names=["n1"])), status={"nominatedNodeName": "n1"})
     text = said(subject, node(unschedulable=True), node("n2"))
     assert "1 node(s) didn't satisfy plugin(s) [NodeAffinity NodeUnschedulable]" in text
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "agree"),
+    [
+        (
+            "1 node(s) had untolerated taint {a: }, 1 node(s) had untolerated taint {b: }",
+            "2 node(s) had untolerated taint(s)",
+            True,
+        ),
+        ("2 node(s) had untolerated taint {a: }", "2 node(s) had untolerated taint {b: }", False),
+        (
+            "2 node(s) had volume node affinity conflict",
+            "2 node(s) didn't match PersistentVolume's node affinity",
+            True,
+        ),
+        ("2 Insufficient cpu", "1 Insufficient cpu, 1 Too many pods", False),
+    ],
+)
+def test_the_wording_of_another_release_is_no_disagreement(one, other, agree):
+    first, second = (parse(f"0/2 nodes are available: {body}.") for body in (one, other))
+    assert first.agrees_with(second) is second.agrees_with(first) is agree

@@ -46,7 +46,10 @@ class NodeVolumeLimits(Filter):
         yield from (DriverMissing(driver) for driver in self.required if driver not in limits)
         if all(limits.get(driver) is None for driver in self.drivers):
             return
-        in_use = {each for pod in state.pods if pod.spec.volumes for each in attachables(pod, cluster)}
+        users = state.memo(
+            "storage users", lambda: [pod for pod in state.pods if any(map(_attaches, pod.spec.volumes))]
+        )
+        in_use = {each for pod in users for each in attachables(pod, cluster)}
         wanted = Counter(driver for driver, _ in self.wanted - in_use)
         if self.cycle.release.attachments_count:
             in_use |= _attachments(cluster).get(state.name, set())
@@ -80,6 +83,10 @@ def is_limited(wanted: set[Attachable], cluster: Cluster) -> bool:
         },
     )
     return any(driver in limited for driver, _ in wanted)
+
+
+def _attaches(volume: Volume) -> bool:
+    return bool(volume.persistent_volume_claim or volume.ephemeral or _in_tree(volume))
 
 
 def _limits(node: str, cluster: Cluster) -> dict[str, int | None]:

@@ -9,13 +9,15 @@ from kubectl_explain_sched.scheduler.blockers import Blocker, UntoleratedTaint
 from kubectl_explain_sched.scheduler.cycle import Cycle
 from kubectl_explain_sched.scheduler.plugins.base import MAX_SCORE, Filter, Scores, scaled
 
+UNNAMED_TAINT = "node(s) had untolerated taint(s)"
+
 
 class TaintToleration(Filter):
     def blockers(self, state: NodeState) -> Iterator[Blocker]:
         for taint in state.node.spec.taints:
             if taint.filters and not self.cycle.pod.tolerates(taint):
-                named = "(s)" if self.cycle.release.taint_is_unnamed else f" {{{taint.key}: {taint.value}}}"
-                yield UntoleratedTaint(taint, reason=f"node(s) had untolerated taint{named}")
+                named = f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
+                yield UntoleratedTaint(taint, reason=UNNAMED_TAINT if self.cycle.release.taint_is_unnamed else named)
 
 
 def disliked(pod: Pod, state: NodeState) -> list[Taint]:

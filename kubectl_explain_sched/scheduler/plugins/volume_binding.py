@@ -31,8 +31,8 @@ from kubectl_explain_sched.scheduler.volume_matching import Matches, affinity_te
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _NO_PROVISIONER = ("", "kubernetes.io/no-provisioner")
 _VOLUME_MISSING = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
-_ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
-_ELSEWHERE_BEFORE = "node(s) had volume node affinity conflict"
+ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
+ELSEWHERE_BEFORE = "node(s) had volume node affinity conflict"
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class VolumeBinding(Filter):
             self.only = self._hosts_of_local_volumes()
 
     def blockers(self, state: NodeState) -> Iterator[Blocker]:
-        reason = _ELSEWHERE if self.cycle.release.volume_affinity_reworded else _ELSEWHERE_BEFORE
+        reason = ELSEWHERE if self.cycle.release.volume_affinity_reworded else ELSEWHERE_BEFORE
         for claim, volume in self.bound:
             if volume is None:
                 yield ClaimUnusable(claim.name, "volume-missing", claim.spec.volume_name, reason=_VOLUME_MISSING)

@@ -12,10 +12,10 @@ from kubectl_explain_sched.scheduler.cycle import Cycle
 from kubectl_explain_sched.scheduler.neighbours import placed_where
 from kubectl_explain_sched.scheduler.plugins.base import Filter
 
-_IN_USE = (
+IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 )
-_IN_USE_BEFORE = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+IN_USE_BEFORE = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 
 
 class VolumeRestrictions(Filter):
@@ -40,7 +40,7 @@ class VolumeRestrictions(Filter):
             if holders := tuple(pod for pod in state.pods if any(_clash(disk, other) for other in pod.spec.volumes)):
                 yield DiskInUse(holders, disk.name)
         if self.conflicts > 0:
-            reason = _IN_USE if self.cycle.release.claim_in_use_reworded else _IN_USE_BEFORE
+            reason = IN_USE if self.cycle.release.claim_in_use_reworded else IN_USE_BEFORE
             yield ClaimInUse(tuple(self.users.values()), self._in_use() or tuple(sorted(self.sole)), reason=reason)
 
     def move(self, pod: Pod, state: NodeState, delta: int) -> None:
