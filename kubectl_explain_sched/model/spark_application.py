@@ -1,5 +1,6 @@
 """The SparkApplication of each operator. They share a kind name and nothing else."""
 
+from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -181,6 +182,10 @@ class KubeflowApplication(KubeObject, frozen=True):
         return self.state in ("FAILED", "FAILING", "SUBMISSION_FAILED")
 
     @property
+    def ended_at(self) -> datetime | None:
+        return self.status.termination_time
+
+    @property
     def suspended(self) -> bool:
         return self.spec.suspend or self.state in ("SUSPENDING", "SUSPENDED")
 
@@ -269,6 +274,10 @@ class ApacheApplication(KubeObject, frozen=True):
     @property
     def failed(self) -> bool:
         return self.state in _APACHE_FAILURES
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return self.outcome.last_transition_time if self.ended else None
 
     @property
     def suspended(self) -> bool:

@@ -1,19 +1,18 @@
 """One run of a Spark application: its pods, its settings, and how many executors it has and wants."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.config_map import ConfigMap
-from kubectl_explain_sched.model.driver_log import DriverLog
+from kubectl_explain_sched.model.driver_log import DriverLog, Refusal
 from kubectl_explain_sched.model.pod import Pod, PodTemplate
 from kubectl_explain_sched.model.spark_application import KubeflowApplication, SparkApplication
 from kubectl_explain_sched.spark import derive, observed, operators, pods, submission
 from kubectl_explain_sched.spark.settings import (
     DEPLOY_MODE,
-    INSTANCES,
     LANGUAGE,
     MAX_PENDING,
     OFF_HEAP,
@@ -27,6 +26,8 @@ from kubectl_explain_sched.spark.settings import (
 from kubectl_explain_sched.spark.sizing import Memory
 from kubectl_explain_sched.spark.submission import Submission
 
+_RETRIED_WITHIN = timedelta(minutes=10)
+"""A driver that is refused tries again every second, for as long as it wants the pod."""
 _LOGGED_SIZES = {
     "memory": "spark.executor.memory",
     "memoryOverhead": "spark.executor.memoryOverhead",
@@ -114,6 +115,11 @@ class Application:
                     ids.add(int(named["id"]))
         return len(ids)
 
+    @property
+    def has_unused_ids(self) -> bool:
+        """Whether executors have been deleted or refused: Spark numbers them from 1, and never uses an id again."""
+        return bool(self.executors) and (pods.executor_id(self.executors[-1]) or 0) > len(self.executors)
+
     @cached_property
     def wanted(self) -> int | None:
         """How many executors the driver asks for. None if neither its settings nor its log can be read."""
@@ -124,18 +130,39 @@ class Application:
             return settings.initial_executors or int(settings.dynamic)
         if settings.dynamic:
             # The log shows the target when it rises, not when it falls: it holds only while something is held back.
-            held_back = self.waiting or not self.running or (self.log and self.log.refusals)
-            least = settings.fewest_executors if self.executors else settings.initial_executors
+            held_back = self.waiting or self.refusal or (self.log and self.log.starved)
+            has_had_some = self.executors or (self.log and self.log.executors)
+            least = settings.fewest_executors if has_had_some else settings.initial_executors
             return max(least, live, target or 0 if held_back else 0)
-        if target is None and INSTANCES not in settings and self.executors:
-            # The program can have set the number itself.
-            return live or settings.initial_executors
         return max(settings.initial_executors if target is None else target, live)
 
     @property
     def never_created(self) -> int | None:
         """How many of the wanted executors have no pod."""
         return None if self.wanted is None else 0 if self.ended else self.wanted - len(self.live)
+
+    @cached_property
+    def refusal(self) -> Refusal | None:
+        """The last refusal in the log, unless the driver has got past it. Each attempt uses up an executor's id."""
+        log = self.log
+        if not (log and log.refusals):
+            return None
+        refusal = log.refusals[-1]
+        if refusal.last and log.last and not self.ended and log.last - refusal.last > _RETRIED_WITHIN:
+            return None
+        if named := pods.EXECUTOR_NAME.fullmatch(refusal.pod):
+            ids = [*map(pods.executor_id, self.executors), *(each.id for each in log.executors if each.registered)]
+            return None if max(filter(None, ids), default=0) > int(named["id"]) else refusal
+        later = any(pod.created and refusal.last and pod.created > refusal.last for pod in self.executors)
+        return None if later and log.zoned else refusal
+
+    @property
+    def may_want_more(self) -> bool:
+        """Whether only its log, which was not read, could tell."""
+        if self.wanted is None:
+            return True
+        unread = not (self.log and self.log.lines)
+        return unread and self.settings.dynamic and len(self.live) != self.settings.most_executors
 
     @property
     def held_back(self) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Literal, TypeVar
 
 from kubectl_explain_sched.model.errors import ExplainError
@@ -25,6 +26,7 @@ SHARED_FACTOR = "spark.kubernetes.memoryOverheadFactor"
 PYSPARK_MEMORY = "spark.executor.pyspark.memory"
 OFF_HEAP, OFF_HEAP_SIZE = "spark.memory.offHeap.enabled", "spark.memory.offHeap.size"
 DEFAULT_INSTANCES = 2
+_SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 FORMER_NAMES = {f"spark.{role}.memoryOverhead": f"spark.yarn.{role}.memoryOverhead" for role in ROLES}
 """Deprecated names that Spark still reads, on any cluster manager, where the new one is not set."""
@@ -86,6 +88,17 @@ class Settings:
             return float(text)
 
         return self._read(key, number)
+
+    def time(self, key: str) -> timedelta | None:
+        """A bare number counts milliseconds."""
+
+        def span(text: str) -> timedelta:
+            found = re.fullmatch(r"([0-9]{1,9})(us|ms|s|m|min|h|d)?", text.lower())
+            if not found:
+                raise ValueError("a time such as 30s or 5min")
+            return timedelta(seconds=int(found[1]) * _SECONDS[found[2] or "ms"])
+
+        return self._read(key, span)
 
     def quantity(self, key: str) -> str | None:
         """A Kubernetes quantity, which Spark passes on as it is."""

@@ -93,8 +93,8 @@ def test_sparks_container_is_found_behind_a_sidecar_and_under_another_name():
 
 @pytest.mark.parametrize(
     ("nodes", "target", "wanted"),
-    [([], None, 12), (["n1"] * 3, 40, 3), (["n1", None], 40, 40), (["n1"], None, 2)],
-    ids=["at the start", "scaled down since", "held back", "below the minimum"],
+    [([], None, 12), ([], 40, 12), (["n1"] * 3, 40, 3), (["n1", None], 40, 40), (["n1"], None, 2)],
+    ids=["at the start", "with a target that may have fallen", "scaled down since", "held back", "below the minimum"],
 )
 def test_dynamic_allocation_wants_its_last_target_only_while_it_is_held_back(nodes, target, wanted):
     run = Run(conf=DYNAMIC)

@@ -5,8 +5,10 @@ from datetime import timedelta
 
 from msgspec import structs
 
+from kubectl_explain_sched.admission.messages import parse_refusals
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Stage
-from kubectl_explain_sched.diagnose.not_created import Record, diagnose_refused, recorded_causes
+from kubectl_explain_sched.diagnose.not_created import NotCreated, Record, diagnose_refused, recorded_causes
+from kubectl_explain_sched.diagnose.refusal_causes import in_brief
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.driver_log import Refusal
 from kubectl_explain_sched.model.words import counted, lasting
@@ -26,29 +28,14 @@ def diagnose_missing(app: Application, cluster: Cluster) -> Diagnosis | None:
     """None if it lacks no executors, as far as can be known."""
     if app.driver and not app.ended and not pods.is_running(app.driver):
         return _behind_driver(app, cluster) if app.never_created != 0 else None
-    refusal = standing_refusal(app)
+    refusal = app.refusal
     if app.ended:
         return _refused_before_the_end(app, refusal) if refusal else None
-    if app.never_created == 0 or not (app.pods or app.log):
+    if not (app.never_created or app.may_want_more) or not (app.pods or app.log):
         return None
-    if refused := _refused(app, cluster, app.never_created, refusal):
+    if refused := _refused(app, cluster, app.never_created or None, refusal):
         return refused
     return _unexplained(app, cluster) if app.never_created and not app.held_back else None
-
-
-def standing_refusal(app: Application) -> Refusal | None:
-    """The last refusal in the log, unless a later executor was created. Each attempt uses up an id."""
-    if not (app.log and app.log.refusals):
-        return None
-    refusal = app.log.refusals[-1]
-    if named := pods.EXECUTOR_NAME.fullmatch(refusal.pod):
-        ids = [
-            *(pods.executor_id(pod) or 0 for pod in app.executors),
-            *(e.id for e in app.log.executors if e.registered),
-        ]
-        return None if max(ids, default=0) > int(named["id"]) else refusal
-    later = any(pod.created and refusal.last and pod.created > refusal.last for pod in app.executors)
-    return None if later and app.log.zoned else refusal
 
 
 def is_new(app: Application, cluster: Cluster) -> bool:
@@ -70,16 +57,11 @@ def _refused(app: Application, cluster: Cluster, missing: int | None, refusal: R
     lead = f"{title(app)} {verb} create {_share(missing, app.wanted) if missing else 'another executor'}"
     record = Record(refusal.message, refusal.last, LOG) if refusal else None
     if app.submission is None:
-        causes = recorded_causes(record.message, record.when, LOG, cluster, app.namespace) if record else ()
-        return (
-            Diagnosis(stage=Stage.NOT_CREATED, headline=f"{lead}.", causes=causes, wanted=missing or 1)
-            if causes
-            else None
-        )
+        return _only_logged(app, record, lead, missing or 1) if record else None
     found = diagnose_refused(app.submission.executor, cluster, lead=lead, wanted=missing or 1, record=record)
     if found is None:
         return None
-    notes = ["Spark's refused executors leave no pod and no event, and the scheduler never sees them."]
+    notes = ["A refused executor leaves no pod or event: the scheduler never sees it."]
     if refusal and app.version == (3, 5) and found.causes[0].code in (Code.QUOTA_EXCEEDED, Code.QUOTA_REQUIRES_VALUE):
         notes.append("Spark 3.5 logs this as a missing permission, but it is not RBAC.")
     if missing is None and not refusal:
@@ -88,6 +70,21 @@ def _refused(app: Application, cluster: Cluster, missing: int | None, refusal: R
         causes = (first, *found.causes[1:])
         found = replace(found, causes=tuple(structs.replace(c, confidence="possible", may_clear=True) for c in causes))
     return replace(found, notes=(" ".join(notes),))
+
+
+def _only_logged(app: Application, record: Record, lead: str, wanted: int) -> NotCreated | None:
+    """Nothing tells an executor's size, so the refusal cannot be replayed."""
+    refusals = parse_refusals(record.message)
+    if not refusals:
+        return None
+    return NotCreated(
+        stage=Stage.NOT_CREATED,
+        headline=f"{lead}: {in_brief(refusals[0])}.",
+        causes=recorded_causes(record.message, record.when, LOG, app.cluster, app.namespace),
+        wanted=wanted,
+        cluster=app.cluster,
+        refusals=refusals,
+    )
 
 
 def _refused_before_the_end(app: Application, refusal: Refusal) -> Diagnosis | None:

@@ -40,10 +40,10 @@ def needs(target: Target, question: Question, cluster: Cluster) -> Iterator[Need
     if target.type == "pod":
         yield every(kinds.POD, question.namespace)
     else:
-        yield from finding_needs(question.scope)
+        yield from finding_needs(question.namespace)
     runs = _runs(target, question, cluster)
     if not runs:
-        if all(map(cluster.reading.answers, finding_needs(question.scope))):
+        if all(map(cluster.reading.answers, finding_needs(question.namespace))):
             yield from terminated.gone_needs(Target("spark", target.name), question, cluster)
         return
     app = runs[0]
@@ -59,7 +59,7 @@ def needs(target: Target, question: Question, cluster: Cluster) -> Iterator[Need
         yield from terminated.running_needs(app.running[0], cluster)
     if app.resource:
         yield from queues.owner_needs(app.resource, cluster)
-    if app.never_created != 0:
+    if app.never_created or app.may_want_more:
         yield from admission.needs(app.namespace, app.submission.executor if app.submission else None)
     if unready or lacks_driver(app) or diagnose_missing(app, cluster):
         yield from resubmit_needs([app], question, cluster)
@@ -118,7 +118,7 @@ def _runs(target: Target, question: Question, cluster: Cluster) -> list[Applicat
         pod = cluster.get(kinds.POD, target.name, question.namespace)
         runs = [app] if pod and (app := find.application_of(pod, cluster)) else []
     else:
-        runs = find.runs(target.name, cluster, question.scope)
+        runs = find.runs(target.name, cluster, question.namespace)
     if target.type == "sparkapplication":
         runs.sort(key=lambda app: app.resource is None)
     if not runs and target.type == "spark" and (log := cluster.reading.driver_log) and log.refusals:
@@ -179,10 +179,10 @@ def _diagnose_gone(target: Target, question: Question, cluster: Cluster) -> list
         gone := terminated.diagnose_gone(Target("spark", target.name), question, cluster)
     ):
         return list(gone)
-    where = "any namespace" if question.all_namespaces else f"namespace {question.namespace}"
-    if not cluster.seen(kinds.POD, question.scope):
+    where = f"namespace {question.namespace}"
+    if not cluster.seen(kinds.POD, question.namespace):
         raise ExplainError(f"cannot look for {target}: the pods of {where} could not be read")
-    near = near_names(target.name, {app.name for app in find.applications(cluster, question.scope)})
+    near = near_names(target.name, {app.name for app in find.applications(cluster, question.namespace)})
     hint = (
         f"did you mean {listed(near, joiner='or')}?"
         if near

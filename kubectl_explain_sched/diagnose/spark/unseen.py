@@ -1,10 +1,10 @@
-"""The applications that a look at pods would miss, because the pods that they lack were never created."""
+"""The applications that a look at pods would miss, because their pods were never created, or are gone."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from kubectl_explain_sched import admission
-from kubectl_explain_sched.diagnose import queues
+from kubectl_explain_sched.diagnose import queues, terminated
 from kubectl_explain_sched.diagnose.finding import Code, Diagnosis
 from kubectl_explain_sched.diagnose.question import Question
 from kubectl_explain_sched.diagnose.spark.missing import diagnose_missing, is_new
@@ -14,9 +14,12 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Gap
+from kubectl_explain_sched.model.words import listed
 from kubectl_explain_sched.spark import find, pods
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.needs import finding_needs, log_needs, settings_needs
+
+_MOST_WITH_LOSSES = 10
 
 
 def triage_needs(question: Question, cluster: Cluster) -> Iterator[Need]:
@@ -26,8 +29,12 @@ def triage_needs(question: Question, cluster: Cluster) -> Iterator[Need]:
         yield from admission.needs(question.scope)
     for app in _suspects(apps, cluster)[:MOST_READ]:
         yield from settings_needs(app)
-        if app.never_created and not app.held_back:
+        unsure = app.may_want_more and (not app.executors or _would_be_refused(app, cluster))
+        settled = all(map(cluster.reading.answers, settings_needs(app)))
+        if settled and (unsure or (app.never_created and not app.held_back)):
             yield from log_needs(app)
+    for app in _with_losses(apps, question, cluster)[:_MOST_WITH_LOSSES]:
+        yield from terminated.application_needs(app, cluster, question.since)
     for app in apps:
         if app.resource and lacks_driver(app):
             yield from queues.owner_needs(app.resource, cluster)
@@ -41,9 +48,13 @@ def triage(question: Question, cluster: Cluster) -> list[Diagnosis]:
         if lacks_driver(app):
             answer: Diagnosis | None = diagnose_unsubmitted(app, cluster)
         else:
-            answer = diagnose_missing(app, cluster) if app.never_created and _is_driven(app) else None
+            answer = diagnose_missing(app, cluster) if (app.never_created or app.refusal) and _is_driven(app) else None
         if answer and (answer.causes[0].confidence == "certain" or _is_worth_a_doubt(answer, app, cluster)):
             found.append(replace(answer, application=app))
+    for app in _with_losses(apps, question, cluster)[:_MOST_WITH_LOSSES]:
+        # The deaths of pods that are still there are found without looking at applications.
+        deaths = terminated.application_deaths(app, cluster)
+        found += [replace(death, application=app) for death in deaths if death.fault and death.count > len(death.pods)]
     return found
 
 
@@ -52,6 +63,8 @@ def triage_gaps(question: Question, cluster: Cluster) -> Iterator[Gap]:
     if unread:
         why = f"not read for {len(unread)} of the running ones, which may lack executors; ask for one as spark/NAME"
         yield Gap("settings of Spark applications", why)
+    if more := _with_losses(_selected(question, cluster), question, cluster)[_MOST_WITH_LOSSES:]:
+        yield Gap("deleted executors", f"not looked into for {listed(app.owner for app in more)}; ask for one by name")
 
 
 def selected_pods(question: Question, cluster: Cluster) -> list[Pod]:
@@ -71,6 +84,22 @@ def _selected(question: Question, cluster: Cluster) -> list[Application]:
     ]
 
 
+def _with_losses(apps: list[Application], question: Question, cluster: Cluster) -> list[Application]:
+    """Those that may have lost pods that are gone. Of many, those whose executors are newest."""
+
+    def failed_lately(app: Application) -> bool:
+        if not (app.resource and app.resource.failed) or app.pods or lacks_driver(app):
+            return False
+        return cluster.now - (app.resource.ended_at or app.started or cluster.now) <= question.since
+
+    found = [app for app in apps if failed_lately(app) or (app.has_unused_ids and _is_driven(app))]
+    if len(found) > _MOST_WITH_LOSSES:
+        found.sort(
+            key=lambda app: app.executors[-1].created or cluster.now if app.executors else cluster.now, reverse=True
+        )
+    return found
+
+
 def _is_driven(app: Application) -> bool:
     return pods.is_running(app.driver) if app.driver else bool(app.live)
 
@@ -81,13 +110,16 @@ def _is_worth_a_doubt(answer: Diagnosis, app: Application, cluster: Cluster) -> 
     return not unexplained or not (app.live or is_new(app, cluster))
 
 
+def _would_be_refused(app: Application, cluster: Cluster) -> bool:
+    model = app.model_executor
+    return bool(model and admission.admit(admission.recreated(model, f"{model.name}-next"), cluster).refusals)
+
+
 def _suspects(apps: list[Application], cluster: Cluster) -> list[Application]:
     """The running applications: those without an executor first, then those whose next executor would be refused."""
-
-    def rank(app: Application) -> tuple[bool, bool]:
-        model = app.model_executor
-        refused = model and admission.admit(admission.recreated(model, f"{model.name}-next"), cluster).refusals
-        return bool(app.live), not refused
-
     driven = [app for app in apps if app.driver and _is_driven(app)]
-    return sorted(driven, key=rank) if len(driven) > MOST_READ else driven
+    return (
+        sorted(driven, key=lambda app: (bool(app.live), not _would_be_refused(app, cluster)))
+        if len(driven) > MOST_READ
+        else driven
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from math import ceil
 
 from msgspec import structs
@@ -11,7 +12,7 @@ from kubectl_explain_sched.diagnose.spark.deadlock import Deadlock, deadlock_of
 from kubectl_explain_sched.diagnose.spark.dropped import with_dropped_placement
 from kubectl_explain_sched.diagnose.terminated import Death
 from kubectl_explain_sched.model.cluster import Cluster
-from kubectl_explain_sched.model.words import counted, listed
+from kubectl_explain_sched.model.words import counted, duration, listed
 from kubectl_explain_sched.spark import find, pods
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.settings import MAX_PENDING, InvalidSetting, Role
@@ -115,19 +116,17 @@ def _below_ratio(app: Application) -> Iterator[str]:
     """Spark holds its first tasks back until enough of the first executors have registered, or the wait is over."""
     settings = app.settings
     try:
-        ratio = settings.ratio(_RATIO)
+        ratio, wait = settings.ratio(_RATIO), settings.time(_WAIT)
     except InvalidSetting:
         return
     expected = settings.initial_executors if settings.dynamic else app.wanted or 0
     enough = ceil(round(expected * min(1.0, 0.8 if ratio is None else ratio), 9))
     if 0 < len(app.running) < enough:
-        wait = settings.get(_WAIT) or "30s"
-        then = (
-            "waited for them, then went on without"
-            if app.log and app.log.started_short
-            else f"waits up to {wait} for them, then goes on without"
-        )
-        yield f"The application is below the {enough} executors of minRegisteredResourcesRatio: Spark {then}."
+        wait = timedelta(seconds=30) if wait is None else wait
+        first = min(filter(None, (pod.created for pod in app.executors)), default=app.cluster.now)
+        over = (app.log and app.log.started_short) or app.cluster.now - first > wait
+        then = "it went on without" if over else f"no task runs for {duration(wait)}"
+        yield f"Below the {enough} executors of minRegisteredResourcesRatio; {then}."
 
 
 def _with_deadlock(diagnosis: Diagnosis, app: Application, deadlock: Deadlock) -> Diagnosis:

@@ -18,7 +18,7 @@ from kubectl_explain_sched.fixes.spark.resubmit import Resubmitted
 from kubectl_explain_sched.model.quantity import amount
 from kubectl_explain_sched.model.spark_application import KubeflowApplication
 from kubectl_explain_sched.model.words import counted
-from kubectl_explain_sched.spark import operators, pods, sizing
+from kubectl_explain_sched.spark import operators, sizing
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.settings import INSTANCES, ROLES, Settings
 from kubectl_explain_sched.spark.sizes import as_size
@@ -29,6 +29,8 @@ _REQUEST = "spark.kubernetes.executor.request.cores"
 _OF_MEMORY = (Code.OOM_KILLED, Code.NODE_OOM, Code.JVM_OUT_OF_MEMORY, Code.EVICTED_MEMORY, Code.KILLED)
 _CLUSTERS: tuple[type[Change], ...] = (MoreNodes, RaiseQuota, Uncordon)
 _REPACKING, _FEWER = 3.5, 7
+_WORTH_A_SUBMIT = 0.25
+"""The share of the missing cores that another size has to start."""
 
 
 def next_submits(app: Application) -> list[Tried]:
@@ -38,11 +40,11 @@ def next_submits(app: Application) -> list[Tried]:
     if _is_whole(base):
         return [(start, base)] if start.steps else []
     found = list(_searched(start, base, app))
-    # Another size is tried on top of what has to change anyway, such as a limit that a quota demands.
-    needed = list(_searched(start, base, app, (*_CLUSTERS, Shrink)))
-    plan, outcome = max(needed, key=_cores) if needed else (start, base)
-    if not _is_whole(outcome):
-        found += [*_best_size(plan, outcome, app), *_fewer(plan, outcome, app)]
+    found += [*_best_size(start, base, app), *_fewer(start, base, app)]
+    # If no executor starts at any size, something else has to change first, such as a limit that a quota demands.
+    needed = list(_searched(start, base, app, (*_CLUSTERS, Shrink))) if not _started(base) else []
+    if needed and not _is_whole((best := max(needed, key=_cores))[1]):
+        found += [*_best_size(*best, app), *_fewer(*best, app)]
     found += [(start, base)] if start.steps and _started(base) else []
     short_of_memory = any(plan.less_heap for plan, _ in found) and may_lack_memory(app)
     kept = {
@@ -59,7 +61,7 @@ def may_lack_memory(app: Application) -> bool:
     deaths = terminated.application_deaths(app, app.cluster.actual)
     if any(cause.code in _OF_MEMORY for death in deaths if death.fault for cause in death.causes):
         return True
-    return not app.log and max((pods.executor_id(pod) or 0 for pod in app.executors), default=0) > len(app.executors)
+    return app.has_unused_ids and not (app.log and app.log.lines)
 
 
 def _started(outcome: Resubmitted) -> int:
@@ -142,7 +144,8 @@ def _best_size(plan: Plan, now: Resubmitted, app: Application) -> Iterator[Tried
         tried.append((other, other.tried(app)))
         if _is_whole(tried[-1][1]):
             break
-    if tried and _cores(best := max(tried, key=_cores)) > _cores((plan, now)):
+    had, wanted = _cores((plan, now)), now.fix.of * sizing.cores(now.submission.settings, "executor")
+    if tried and _cores(best := max(tried, key=_cores)) - had >= max(1, (wanted - had) * _WORTH_A_SUBMIT):
         yield best
 
 
@@ -154,12 +157,14 @@ def halved(app: Application) -> list[Resubmitted]:
 
 
 def _fewer(plan: Plan, now: Resubmitted, app: Application) -> Iterator[Tried]:
-    """It starts no more executors, but it ends the refusals, which Spark 4.3 counts as failures."""
+    """It starts no more executors, but it ends the refusals, of which a Spark 4.3 driver dies."""
     fitting = now.launch.executors.admitted
-    if 0 < fitting < now.fix.of:
+    if 0 < fitting < now.fix.of and app.settings.since(4, 2):
         key = "spark.dynamicAllocation.maxExecutors" if now.submission.settings.dynamic else INSTANCES
         if key == INSTANCES or now.submission.settings.initial_executors <= fitting:
-            cost = f"It runs on {fitting} executors instead of {now.fix.of}, and so takes longer."
+            cost = (
+                f"It takes longer than on {now.fix.of}, but is no longer refused, which Spark 4.3 counts as failures."
+            )
             step = f"ask only for the {counted(fitting, 'executor')} that the quota admits"
             other = plan.then(Plan({key: str(fitting)}, steps=(step,), costs=(cost,), harm=_FEWER))
             yield other, other.tried(app)

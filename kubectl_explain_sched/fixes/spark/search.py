@@ -2,11 +2,11 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from kubectl_explain_sched.admission.refusals import Denied
+from kubectl_explain_sched.admission.refusals import Denied, QuotaRequiresValue
 from kubectl_explain_sched.capacity.placing import Group
 from kubectl_explain_sched.diagnose.finding import Code, Diagnosis, Stage
 from kubectl_explain_sched.diagnose.not_created import NotCreated
@@ -56,9 +56,10 @@ def spark_advice(diagnosis: Diagnosis, cluster: Cluster, limit: int) -> Advice:
     elif diagnosis.preemption.helps or diagnosis.replay.feasible or Code.AWAITING_PREEMPTION in codes:
         return Advice()
     if not app.submission:
-        return Advice()
+        return Advice(list(_cpu_limit(diagnosis, app))[:limit])
     search = Search(_this_run(diagnosis, app), (*_NEW_PODS, *left_out(diagnosis)))
-    now = [*autoscaler_fixes(diagnosis, diagnosis.cluster), *map(fix_of, search.best(2))]
+    scaling = _by_template(autoscaler_fixes(diagnosis, diagnosis.cluster, search.problem), diagnosis, app)
+    now = [*scaling, *map(fix_of, search.best(2))]
     plans = [] if Code.AWAITING_NODE in codes else next_submits(app)
     later = [_with_others(outcome.fix, plan.others) for plan, outcome in plans if not plan.less_heap]
     less_heap = [_with_others(outcome.fix, plan.others) for plan, outcome in plans if plan.less_heap]
@@ -78,18 +79,25 @@ def _is_for_later(fix: Fix) -> bool:
     return bool(fix.patches or fix.spark_conf)
 
 
-def _unreplayed(diagnosis: Unbound, app: Application, cluster: Cluster, limit: int) -> Iterator[Fix]:
-    """Without nodes there is only the scheduler's message to go by."""
+def _by_template(guesses: Iterable[Fix], diagnosis: Diagnosis, app: Application) -> Iterator[Fix]:
+    """Unverified fixes for any pod. Spark overwrites a template's resources, so those that set them are left out."""
     role = role_in(diagnosis)
-    for guess in advise(diagnosis, cluster, limit).fixes:
+    for guess in guesses:
         operations = [operation for patch in guess.patches for operation in patch.patch]
         if not operations:
             yield guess
         elif not any("/resources" in operation["path"] for operation in operations):
             paste = [f"# in the {role}'s pod template: {json.dumps(operations)}"]
-            cost = f"{guess.cost} {work_lost(app)}".strip()
-            yield replace(guess, cost=cost, restarts=True, patches=[Patch(role, operations)], paste=paste)
-    if role == "executor" and any(cause.code is Code.INSUFFICIENT_RESOURCES for cause in diagnosis.causes):
+            cost, running = f"{guess.cost} {work_lost(app)}".strip(), bool(app.pods) and not app.ended
+            yield replace(guess, cost=cost, restarts=running, patches=[Patch(role, operations)], paste=paste)
+
+
+def _unreplayed(diagnosis: Unbound, app: Application, cluster: Cluster, limit: int) -> Iterator[Fix]:
+    """Without nodes there is only the scheduler's message to go by."""
+    yield from _by_template(advise(diagnosis, cluster, limit).fixes, diagnosis, app)
+    if role_in(diagnosis) == "executor" and any(
+        cause.code is Code.INSUFFICIENT_RESOURCES for cause in diagnosis.causes
+    ):
         yield from (outcome.fix for outcome in halved(app))
 
 
@@ -159,6 +167,20 @@ def _larger_room(diagnosis: Diagnosis, app: Application, cluster: Cluster) -> Fi
         starts=None,
         of=diagnosis.wanted,
     )
+
+
+def _cpu_limit(diagnosis: Diagnosis, app: Application) -> Iterator[Fix]:
+    """Where only the log is left, the setting is known but not its value."""
+    refusals = diagnosis.refusals if isinstance(diagnosis, NotCreated) else ()
+    if any(isinstance(each, QuotaRequiresValue) and each.resource == "limits.cpu" for each in refusals):
+        yield Fix(
+            summary="Set spark.kubernetes.executor.limit.cores to an executor's CPU request, in a new submit",
+            cost="A container is throttled at its CPU limit.",
+            restarts=not app.ended,
+            verified=False,
+            starts=None,
+            of=diagnosis.wanted,
+        )
 
 
 def _permission(denial: Denied, app: Application, wanted: int) -> Iterator[Fix]:

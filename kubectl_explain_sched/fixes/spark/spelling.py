@@ -15,7 +15,7 @@ PodFields = Mapping[Role, Mapping[str, Any]]
 """Fields of a pod's spec that no setting reaches, by role."""
 
 Path = tuple[str, ...]
-_WIDTH = 110
+_WIDTH = 69
 _WHOLE_NUMBERS = ("instances", "cores", "initialExecutors", "minExecutors", "maxExecutors")
 _WEBHOOKS_FIELDS = ("tolerations", "affinity", "nodeSelector", "priorityClassName", "schedulerName")
 

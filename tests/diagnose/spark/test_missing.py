@@ -54,9 +54,8 @@ def test_a_quota_with_room_left_refuses_an_executor_that_is_larger_than_the_rest
     assert "1408Mi" in entry.causes[0].summary
     assert fact(entry, "Application") == "nightly: 4 of 6 executors running, 2 not created"
     assert (entry.fixes[0].commands[0][2], entry.fixes[0].starts) == ("resourcequota/team", 2)
-    assert {"spark.executor.instances": "4"} in [fix.spark_conf for fix in entry.fixes]
     assert not any("Waiting is an option" in note for note in entry.notes)
-    assert any("below the 5 executors of minRegisteredResourcesRatio" in note for note in entry.notes)
+    assert any("Below the 5 executors of minRegisteredResourcesRatio; it went on" in note for note in entry.notes)
 
 
 def test_a_default_limit_below_the_request_is_mended_by_setting_the_limit():
@@ -79,7 +78,7 @@ def test_a_webhook_is_named_with_its_message_and_no_fix_is_promised(refusal):
     )
     assert (codes(entry), entry.fixes, entry.scheduling) == (["AdmissionDenied"], [], None)
     assert "policy.example" in entry.headline and refusal.rpartition(": ")[2] in entry.causes[0].summary
-    assert "the scheduler never sees them" in entry.notes[0]
+    assert "the scheduler never sees it" in entry.notes[0]
 
 
 def test_a_service_account_without_permission_is_offered_a_role():
@@ -199,3 +198,38 @@ def test_a_triage_of_many_applications_reads_a_bounded_number_and_finds_the_refu
     asked = [need for need in answer.unread(Question(all_namespaces=True), cluster) if isinstance(need, One | LogOf)]
     assert len(asked) <= MOST_READ
     assert One("configmaps", refused.config_name, "default") in asked
+
+
+@pytest.mark.parametrize(("log", "confidence"), [(None, "possible"), (log_text(30, 4, exceeded(5)), "certain")])
+def test_with_dynamic_allocation_only_the_log_shows_that_more_are_wanted(log, confidence):
+    run = Run(conf=NIGHTLY | {"spark.dynamicAllocation.enabled": "true"})
+    cluster = spark_cluster(
+        BIG, FULL, *run.submitted("big"), *run.executors(["big"] * 4), logs={run: log} if log else None
+    )
+    entry = explained(cluster, "spark/nightly")[0]
+    assert (codes(entry), entry.causes[0].confidence) == (["QuotaExceeded"], confidence)
+    assert len(explained(cluster)) == bool(log)
+    assert log or any(isinstance(need, LogOf) for need in answer.unread(Question(), cluster))
+
+
+@pytest.mark.parametrize(("version", "offered"), [("3.5.10", False), ("4.3.0", True)])
+def test_fewer_executors_are_offered_where_refusals_kill_the_driver(version, offered):
+    run = Run(conf=RUN.conf, version=version)
+    entry = explained(spark_cluster(BIG, FULL, *run.submitted("big"), *run.executors(["big"] * 4)), fixes=9)[0]
+    assert ({"spark.executor.instances": "4"} in [fix.spark_conf for fix in entry.fixes]) is offered
+
+
+def test_a_long_wait_for_enough_executors_holds_every_task_back():
+    run = Run(conf=RUN.conf | {"spark.scheduler.maxRegisteredResourcesWaitingTime": "60min"})
+    entry = explained(spark_cluster(BIG, FULL, *run.submitted("big"), *run.executors(["big"] * 4)))[0]
+    assert "no task runs for 60m" in " ".join(entry.notes)
+
+
+def test_a_triage_finds_an_executor_that_died_and_was_replaced():
+    run = Run(conf=NIGHTLY | {"spark.executor.instances": "1"})
+    lost = "26/01/02 03:00:05 ERROR TaskSchedulerImpl: Lost executor 1 on 10.0.0.1: \n"
+    lost += "The executor with id 1 exited with exit code 52(JVM OOM).\n"
+    objects = [BIG, *run.submitted("big"), run.executor(2, "big")]
+    assert any(isinstance(need, LogOf) for need in answer.unread(Question(), spark_cluster(*objects)))
+    (entry,) = explained(spark_cluster(*objects, logs={run: lost}))
+    assert (codes(entry), entry.pods) == (["JvmOutOfMemory"], [f"default/{run.prefix}-exec-1"])

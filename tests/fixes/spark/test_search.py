@@ -64,7 +64,7 @@ def test_fragmentation_is_met_with_nodes_for_this_run_and_another_size_for_the_n
     }
     assert (later.starts, later.restarts) == (16, True)
     assert "loses 14m of work" in later.cost
-    assert later.paste[0].startswith("--conf spark.executor.instances=16 --conf ")
+    assert later.paste[0].startswith("--conf spark.executor.instances=16 --conf")
 
 
 def test_less_heap_comes_last():
@@ -174,3 +174,12 @@ def test_without_nodes_a_smaller_executor_is_offered_unverified():
     found = fixes(spark_cluster(*run.submitted("n1"), *run.executors([None] * 2, status=status), unread=[kinds.NODE]))
     assert not any(fix.verified or cuts_heap(fix) for fix in found)
     assert found[-1].spark_conf["spark.executor.cores"] == "2"
+
+
+def test_another_size_comes_before_leaving_the_pool():
+    run, pool = Run(conf=TWO | {"spark.kubernetes.node.selector.pool": "a"}), {"pool": "a"}
+    nodes = [node(f"n{n}", cpu="16", memory="30Gi" if n else "17Gi", labels=pool) for n in range(2)]
+    pods = [*run.submitted("n0", node_selector=pool), *run.executors(["n1", None], node_selector=pool)]
+    later = [fix for fix in fixes(spark_cluster(*nodes, node("other", cpu="16", memory="64Gi"), *pods)) if fix.patches]
+    assert "spark.executor.cores" in later[0].spark_conf
+    assert later[1].paste == ['# without "spark.kubernetes.node.selector.pool"']
