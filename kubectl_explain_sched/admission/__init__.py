@@ -1,8 +1,8 @@
 """What happens before a pod exists: what its controller asks for, and what the API server makes of that."""
 
-from kubectl_explain_sched.admission.chain import admit, headroom, needs, recreated
+from kubectl_explain_sched.admission.chain import admit, admit_in_turn, headroom, needs, recreated
 from kubectl_explain_sched.admission.classes import Admission
 from kubectl_explain_sched.admission.quota import Headroom
 from kubectl_explain_sched.admission.resources import qos_class
 
-__all__ = ["Admission", "Headroom", "admit", "headroom", "needs", "qos_class", "recreated"]
+__all__ = ["Admission", "Headroom", "admit", "admit_in_turn", "headroom", "needs", "qos_class", "recreated"]

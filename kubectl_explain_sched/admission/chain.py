@@ -1,17 +1,19 @@
 """The steps of admission, in the API server's order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from kubectl_explain_sched.admission import classes, defaults, limit_range
 from kubectl_explain_sched.admission.classes import Admission
-from kubectl_explain_sched.admission.quota import Headroom, quota_headroom, quota_refusals
+from kubectl_explain_sched.admission.quota import Headroom, Spent, quota_headroom, quota_refusals, usage
 from kubectl_explain_sched.admission.validation import invalid_resources
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.meta import Key
 from kubectl_explain_sched.model.needs import Need, every
 from kubectl_explain_sched.model.pod import Pod, PodStatus
+from kubectl_explain_sched.model.quantity import Amounts, total
 
 
 def needs(namespace: str | None, pod: Pod | None = None) -> Iterator[Need]:
@@ -29,6 +31,23 @@ def admit(pod: Pod, cluster: Cluster, *, written: bool = False) -> Admission:
     Priority and overhead are taken afresh from the pod's classes. A pod that is `written`, in a manifest or a
     template, is refused if it presets them otherwise, as the API server would refuse it.
     """
+    return _admit(pod, cluster, {}, written)
+
+
+def admit_in_turn(batches: Iterable[tuple[Pod, int]], cluster: Cluster) -> Iterator[tuple[Admission, int]]:
+    """For each batch of like pods, the verdict on its first and how many are created, in the quota that is left."""
+    spent: dict[Key, Amounts] = {}
+    for pod, wanted in batches:
+        verdict = _admit(pod, cluster, spent, written=False)
+        rooms = [] if verdict.refusals else quota_headroom(verdict.pod, cluster, spent)
+        count = 0 if verdict.refusals else min([wanted, *(room.pods for room in rooms)])
+        for room in rooms:
+            taken = {name: value * count for name, value in usage(verdict.pod, cluster).items()}
+            spent[room.quota.key] = total([spent.get(room.quota.key, {}), taken])
+        yield verdict, count
+
+
+def _admit(pod: Pod, cluster: Cluster, spent: Spent, written: bool) -> Admission:
     release, given = cluster.release, pod
     ranges = cluster.all(kinds.LIMIT_RANGE, pod.namespace)
     pod, supplied = limit_range.with_range_defaults(defaults.with_defaults(pod, release), ranges)
@@ -44,14 +63,14 @@ def admit(pod: Pod, cluster: Cluster, *, written: bool = False) -> Admission:
         *(classes.preset_fields(given, pod) if written else ()),
         *invalid_resources(pod, supplied),
         *limit_range.violations(pod, ranges, release),
-        *quota_refusals(pod, cluster),
+        *quota_refusals(pod, cluster, spent),
     )
     return Admission(pod, refusals, (*limit_range.rival_defaults(ranges, supplied), *priority.gaps, *runtime.gaps))
 
 
 def headroom(pod: Pod, cluster: Cluster) -> list[Headroom]:
     """How many more such pods each quota admits, tightest first. Empty if no quota bounds them."""
-    return quota_headroom(admit(pod, cluster).pod, cluster)
+    return quota_headroom(admit(pod, cluster).pod, cluster, {})
 
 
 def recreated(pod: Pod, name: str | None = None) -> Pod:

@@ -10,12 +10,16 @@ from kubectl_explain_sched.admission.refusals import QuotaExceeded, QuotaRequire
 from kubectl_explain_sched.admission.resources import all_containers, of_pod, qos_class
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.meta import Key
 from kubectl_explain_sched.model.pod import Container, Pod
 from kubectl_explain_sched.model.policy import QuotaStatus, ResourceQuota, ScopeRequirement
 from kubectl_explain_sched.model.quantity import Amounts, amounts, as_quantity, total
 from kubectl_explain_sched.model.release import Release
 from kubectl_explain_sched.model.requests import is_extended, pod_requests
 from kubectl_explain_sched.model.selectors import Requirement
+
+Spent = Mapping[Key, Amounts]
+"""By quota, what pods that are not in the cluster have taken of it."""
 
 _COMPUTE = ("cpu", "memory", "ephemeral-storage")
 _MANDATORY = ("cpu", "limits.cpu", "limits.memory", "memory", "requests.cpu", "requests.memory")
@@ -92,26 +96,28 @@ def used(quota: ResourceQuota, cluster: Cluster) -> Amounts:
     return cluster.memo(("quota used", quota.key, tuple(quota.status.used.items())), compute)
 
 
-def quota_refusals(pod: Pod, cluster: Cluster) -> Iterator[QuotaRequiresValue | QuotaUnknown | QuotaExceeded]:
+def quota_refusals(
+    pod: Pod, cluster: Cluster, spent: Spent
+) -> Iterator[QuotaRequiresValue | QuotaUnknown | QuotaExceeded]:
     """For a pod after defaults. A pod of the same name has to go first, so its share is free."""
     quotas = quotas_for(pod, cluster)
     for quota in quotas:
         yield from _preconditions(quota, pod, cluster.release)
     for quota in quotas:
         freed = _share(cluster.get(kinds.POD, pod.name, pod.namespace), quota, cluster)
-        for resource, requested, taken, hard in _demands(quota, pod, cluster):
+        for resource, requested, taken, hard in _demands(quota, pod, cluster, spent):
             taken = max(0, taken - freed.get(resource, 0))
             if taken + requested > hard:
                 yield QuotaExceeded(quota.name, resource, requested, taken, hard)
 
 
-def quota_headroom(pod: Pod, cluster: Cluster) -> list[Headroom]:
+def quota_headroom(pod: Pod, cluster: Cluster, spent: Spent) -> list[Headroom]:
     """For a pod after defaults, tightest first. A quota of which it uses nothing is left out."""
     found = []
     for quota in quotas_for(pod, cluster):
         rooms = [
             Headroom(quota, max(0, hard - taken) // requested, resource, requested, taken, hard)
-            for resource, requested, taken, hard in _demands(quota, pod, cluster)
+            for resource, requested, taken, hard in _demands(quota, pod, cluster, spent)
         ]
         for refusal in _preconditions(quota, pod, cluster.release):
             name = refusal.resource if isinstance(refusal, QuotaRequiresValue) else refusal.resources[0]
@@ -143,12 +149,12 @@ def _share(pod: Pod | None, quota: ResourceQuota, cluster: Cluster) -> Amounts:
     return usage(pod, cluster) if pod and counted else {}
 
 
-def _demands(quota: ResourceQuota, pod: Pod, cluster: Cluster) -> Iterator[tuple[str, int, int, int]]:
+def _demands(quota: ResourceQuota, pod: Pod, cluster: Cluster, spent: Spent) -> Iterator[tuple[str, int, int, int]]:
     """Resource, requested, used and hard. A quota that is overdrawn still admits a pod that asks for none."""
     uses, taken = usage(pod, cluster), used(quota, cluster)
     for resource, hard in sorted(amounts(quota.status.hard).items()):
         if counts_pods(resource) and uses.get(resource, 0) > 0 and resource in taken:
-            yield resource, uses[resource], taken[resource], hard
+            yield resource, uses[resource], taken[resource] + spent.get(quota.key, {}).get(resource, 0), hard
 
 
 def _preconditions(quota: ResourceQuota, pod: Pod, release: Release) -> Iterator[QuotaRequiresValue | QuotaUnknown]:

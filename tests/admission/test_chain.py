@@ -38,6 +38,13 @@ def test_a_live_pod_is_not_charged_twice():
     assert admission.admit(typed(HOLDERS[0]), cluster_of(TEAM, *HOLDERS)).refusals == ()
 
 
+def test_each_batch_gets_the_quota_that_earlier_ones_leave():
+    batches = [(typed(o.pod(cpu=cpu)), 3) for cpu in ("400m", "300m", "300m")]
+    results = list(admission.admit_in_turn(batches, cluster_of(TEAM)))
+    assert [count for _, count in results] == [3, 2, 0]
+    assert results[2][0].refusals == (QuotaExceeded("team", "requests.cpu", 300, 9800, 10_000),)
+
+
 def test_a_raised_quota_admits_the_pod():
     raised = cluster_of(TEAM).changed(add=[quotas.with_hard(typed(TEAM), {"requests.cpu": 11_000})])
     assert admission.admit(typed(o.pod(cpu=3)), raised).refusals == ()

@@ -1,11 +1,14 @@
 """What `-f` foretells through real kubectl, against what the real control plane does with the same file."""
 
 import json
+import random
+import re
 
 import pytest
 
 from tests.support import objects as o
-from tests.support.controllers import WORKLOAD_CONTROLLERS, create_quota, failed_create, settle
+from tests.support.controllers import WORKLOAD_CONTROLLERS, create_quota, failed_create, run_bound_pods, settle
+from tests.support.plane import node_of, scheduler_message
 
 NEW = "registry.example/app:2"
 
@@ -119,3 +122,37 @@ def test_a_slip_that_kubectl_refuses_is_named_by_its_path(plane, line, path):
     result = plane.explain("-f", "-", stdin=text)
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1) and path in result.stderr
     assert plane.kubectl("apply", "--dry-run=server", "-f", "-", stdin=text).returncode == 1
+
+
+def random_update(rng):
+    """Nodes, a Deployment that fits them, and a new version of it that may not."""
+    sizes = [rng.choice([4, 6, 8]) for _ in range(rng.randint(1, 4))]
+    old_cpu = rng.choice([2, 3, 4])
+    replicas = max(1, sum(size // old_cpu for size in sizes) - rng.choice([0, 0, 1, 2]))
+    surge, unavailable = rng.choice([(1, 0), (0, 1), (2, 0), (1, 1), ("25%", "25%"), ("100%", 0), (0, "50%")])
+    strategy = {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
+    old = o.deployment("web", o.pod(cpu=old_cpu), replicas=replicas, strategy=strategy)
+    template = o.pod(cpu=rng.choice([1, 2, 3, 4, 5]), image=NEW)
+    new = o.deployment("web", template, replicas=replicas + rng.choice([0, 0, 1]), strategy=strategy)
+    return [o.node(f"m{number}", cpu=size) for number, size in enumerate(sizes)], old, new
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(30))
+def test_the_real_controllers_get_at_least_as_far_as_foretold(plane, seed):
+    nodes, old, new = random_update(random.Random(seed))
+    for name in ("n1", "n2", "n3"):
+        plane.delete("Node", name)
+    plane.create(*nodes, old)
+    settle(plane, running=old["spec"]["replicas"])
+    headline = foretell(plane, documents(new), "--fixes", "0").splitlines()[0]
+    promised = int(re.search(r"start (?:all |only )?(\d+)", headline)[1])
+
+    def reached():
+        pods = [pod for pod in run_bound_pods(plane) if pod["spec"]["containers"][0]["image"] == NEW]
+        started, refused = sum(map(bool, map(node_of, pods))), any(map(scheduler_message, pods))
+        return started >= promised and (refused or started == new["spec"]["replicas"])
+
+    plane.patch("Deployment", "web", spec=new["spec"])
+    plane.wait_for(reached, headline)
+    print(headline)
