@@ -2,6 +2,8 @@
 
 from itertools import islice
 
+from msgspec.structs import replace
+
 from kubectl_explain_sched.diagnose import terminated
 from kubectl_explain_sched.diagnose.finding import Diagnosis, Stage
 from kubectl_explain_sched.fixes.fix import Fix
@@ -21,8 +23,11 @@ def death_fixes(diagnosis: Diagnosis, cluster: Cluster, limit: int) -> list[Fix]
         return []
     verdict, app = death.verdicts[0], death.application
     if app and death.role and verdict.trace.in_spark and (death.role == "executor" or _spark_sizes_driver(death)):
-        return list(islice(spark_death_fixes(verdict, app, death.role), limit))
-    return list(islice(pod_death_fixes(verdict, diagnosis.pods, cluster), limit))
+        fixes = spark_death_fixes(verdict, app, death.role)
+    else:
+        fixes = pod_death_fixes(verdict, diagnosis.pods, cluster)
+    # A size with which no pod starts is still the one that the cause calls for, but it has not been shown to work.
+    return [replace(fix, verified=False, starts=None) if fix.starts == 0 else fix for fix in islice(fixes, limit)]
 
 
 def _spark_sizes_driver(death: terminated.Death) -> bool:

@@ -47,6 +47,8 @@ def proposals(verdict: Verdict, app: Application, role: Role) -> Iterator[Propos
         summary = f"Raise the heap from {as_size(heap)} to {as_size(size.bytes)}"
         yield Proposal(summary, size.estimate, {f"spark.{role}.memory": as_size(size.bytes)})
         yield from _fewer_cores(app.settings, role, "tasks that share the heap")
+    elif code is Code.JVM_OUT_OF_MEMORY and kind in ("heap", ""):
+        yield Proposal(f"Raise spark.{role}.memory by half, not the overhead", "Its present size is not on record.")
     elif code in (Code.NODE_OOM, Code.EVICTED_MEMORY):
         yield from _standing(verdict, app, role)
     elif code is Code.EVICTED_STORAGE:

@@ -76,7 +76,8 @@ def test_executors_that_outgrow_their_nodes_are_split_at_the_new_memory_per_core
     nodes = [node(f"n{number}", cpu="8", memory="4800Mi") for number in range(1, 11)]
     fitting, full = spark_fixes(failed(OOM), conf={CORES: "2"}, nodes=nodes, size=SMALL | {"cpu": "2"})
     assert fitting.spark_conf == {OVERHEAD: "512m", HEAP: "2g", CORES: "1", "spark.executor.instances": "8"}
-    assert (fitting.verified, fitting.starts, full.starts) == (True, 8, 0)
+    assert (fitting.verified, fitting.starts, full.verified) == (True, 8, False)
+    assert full.cost.startswith("The nodes have no room for all 4.")
 
 
 def test_a_killed_driver_gets_the_drivers_settings():
@@ -150,7 +151,8 @@ def test_a_bare_pod_is_created_again_with_a_higher_limit_and_without_its_node():
 
 def test_a_smaller_step_is_offered_first_when_the_full_one_does_not_fit():
     fitting, full = pod_fixes(sized(node="n1", **failed(ended())), node("n1", memory="1400Mi"))
-    assert (set(values(fitting).values()), fitting.starts, full.starts) == ({None, "1280Mi"}, 1, 0)
+    assert (set(values(fitting).values()), fitting.starts, full.verified) == ({None, "1280Mi"}, 1, False)
+    assert full.cost.endswith("The nodes have no room for that.")
 
 
 def test_a_deployment_is_patched_and_rolled_out():

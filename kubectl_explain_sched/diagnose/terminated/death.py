@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from kubectl_explain_sched.admission.owners import owner_name
 from kubectl_explain_sched.diagnose.finding import Code, Diagnosis, Fact, Stage
@@ -16,6 +16,8 @@ from kubectl_explain_sched.spark import sizing
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.settings import PYSPARK_MEMORY, Role
 
+UNNAMED = "unnamed"
+"""Stands for the name of an application whose log does not give it."""
 _OF_MEMORY = (Code.OOM_KILLED, Code.NODE_OOM, Code.JVM_OUT_OF_MEMORY, Code.EVICTED_MEMORY)
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -78,7 +80,7 @@ def death_of(
         notes += filter(None, [common, _gave_up(sources)])
     return Death(
         stage=Stage.RUNNING if lead.kind == "python" and trace.pod and not trace.ending else Stage.TERMINATED,
-        headline=_headline(lead, len(group) - 1, cluster),
+        headline=_headline(lead, len(group) - 1, cluster, app),
         causes=(lead.cause,),
         pods=tuple(each.pod for each in traces if each.pod),
         gone=tuple(each.ref for each in traces if each.name and not each.pod),
@@ -113,13 +115,15 @@ def restarts(trace: Trace) -> int:
     return sum(each.restart_count for each in statuses if each.name == trace.container)
 
 
-def _headline(lead: Verdict, others: int, cluster: Cluster) -> str:
+def _headline(lead: Verdict, others: int, cluster: Cluster, app: Application | None) -> str:
     trace = lead.trace
-    told = f"{lead.happened}{ago(trace.at, cluster.now)}{lead.because}."
+    # A log in an unknown zone, or one given beside an older snapshot, can tell of the future.
+    at = trace.at if trace.at and trace.at < cluster.now + timedelta(minutes=5) else None
+    told = f"{lead.happened}{ago(at, cluster.now)}{lead.because}."
     if trace.restarted and not (trace.pod and trace.pod.terminating):
         told = f"is in a crash loop ({counted(restarts(trace), 'restart')}): it {told}"
     who = f"The driver {trace.ref}" if trace.role == "driver" and trace.name else trace.ref
-    who = who if trace.name else who.capitalize()
+    who = who if trace.name else who.capitalize() + (f" of {app.owner}" if app and app.name != UNNAMED else "")
     noun = "executor" if trace.role == "executor" else "pod"
     return f"{who} {told}" + (f" The same holds for {counted(others, f'more {noun}')}." if others else "")
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Fact, Stage
 from kubectl_explain_sched.diagnose.question import Question, Target
 from kubectl_explain_sched.diagnose.terminated import memory, remembered
-from kubectl_explain_sched.diagnose.terminated.death import Death, advice, completed, death_of, grouped
+from kubectl_explain_sched.diagnose.terminated.death import UNNAMED, Death, advice, completed, death_of, grouped
 from kubectl_explain_sched.diagnose.terminated.piecing import Witnesses, gone_trace, witnesses
 from kubectl_explain_sched.diagnose.terminated.runs import Run, is_anothers, runs_in
 from kubectl_explain_sched.diagnose.terminated.trace import Trace, Verdict
@@ -136,7 +136,7 @@ def gone_witnesses(target: Target | None, question: Question, cluster: Cluster) 
     if not log:
         return witnesses(called[0], cluster) if called else None
     is_id = name.startswith("spark-") and name == log.app_id
-    names = [log.app_name or name or "unnamed"] if is_id or not target else [name]
+    names = [log.app_name or name or UNNAMED] if is_id or not target else [name]
     told = Run(question.namespace, None, log.app_id if is_id else "", names, log.pod_prefix, started=log.first)
     in_log = [] if target and not is_id and is_anothers(log, replace(told, prefix=""), cluster.now) else [told]
     run = next(iter([*(run for run in called if not is_anothers(log, run, cluster.now)), *in_log, *called]), None)

@@ -221,6 +221,8 @@ def _unexplained(trace: Trace, cluster: Cluster) -> Verdict | None:
         summary = "It failed, and its status does not say why."
     elif "heartbeats" in lost:
         summary = "It stopped answering the driver: a long garbage collection, a stalled node or a broken network."
+    elif ending and ending.source == OPERATOR:
+        summary = "Its operator recorded no cause, and the other evidence has expired."
     elif last:
         summary = "Nothing that survives says why it ended. An OOM kill leaves no event, so one is possible."
     return found(

@@ -210,9 +210,9 @@ def test_patterns_name_the_node_the_short_lives_and_the_stage():
     events = [each for id in (1, 2) for each in start_events(name(id), "n1")]
     (death,) = deaths_of(*RUN.submitted("n1"), RUN.executor(3, "n2", **SMALL), *events, *NODES, log=told)
     assert death.notes[-1] == (
-        "2 of 3 known executors ended this way (ids 1 and 2). All ran on n1, and none on the 1 other node: suspect that "
-        "node. Each died within 50s of its start, so a retry will not help. The last task of 2 of them was in stage 7 "
-        "(collect at job.py:41)."
+        "2 of 3 known executors ended this way (ids 1 and 2). All ran on n1, and none on the 1 other node: suspect "
+        "that node. Each died within 50s of its start, so a retry will not help. The last task of 2 of them was in "
+        "stage 7 (collect at job.py:41)."
     )
 
 
