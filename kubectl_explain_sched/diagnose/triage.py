@@ -24,6 +24,7 @@ def needs(question: Question, cluster: Cluster) -> Iterator[Need]:
         troubled = troubled_pods(question, cluster)
         yield from pods_needs(troubled, cluster, question.since)
         yield from spark.pod_needs(troubled, cluster)
+        yield from terminated.deleted_needs(question, cluster)
 
 
 def triage(question: Question, cluster: Cluster) -> list[Diagnosis]:
@@ -32,6 +33,7 @@ def triage(question: Question, cluster: Cluster) -> list[Diagnosis]:
         raise ExplainError(f"cannot list pods {_scope(question)}: {outcome.why}")
     found = diagnose_pods(troubled_pods(question, cluster), cluster)
     found = [each for each in found if not isinstance(each, terminated.Death) or each.fault]
+    found += terminated.diagnose_deleted(question, cluster)
     found += [*workloads.triage_workloads(question, cluster), *spark.triage(question, cluster)]
     return _worst_first(spark.with_applications(found, cluster))
 

@@ -63,7 +63,7 @@ def _full(explanation: Explanation, report: Report, wide: bool) -> Iterator[Sect
     judged = scheduling or explanation.ranking
     nodes = judged.nodes if judged else None
     yield _scores(nodes or (), wide)
-    if scheduling and wide and nodes:
+    if wide and nodes:
         yield _every_blocker(nodes)
     elif scheduling:
         yield _groups(scheduling.node_groups)
@@ -135,7 +135,9 @@ def _fixes(explanation: Explanation) -> Iterator[Section]:
         resubmit, now = (
             ("For the next submit", "For this run") if explanation.ask else ("In the settings", "In the cluster")
         )
-        when = resubmit if fix.spark_conf or fix.patches else now
+        when = (
+            resubmit if fix.spark_conf or fix.patches or explanation.stage in (Stage.TERMINATED, Stage.RUNNING) else now
+        )
         return f"{when if explanation.spark else 'Fixes'} ({'replayed' if fix.verified else 'not verified'})"
 
     numbers = itertools.count(1)

@@ -30,7 +30,7 @@ def scheduling_of(diagnosis: Unbound, with_nodes: bool) -> Scheduling:
         recorded_at=recorded.at if recorded else None,
         agrees=diagnosis.agrees,
         requests=pod_requests(result.pod, diagnosis.cluster.release),
-        node_groups=[_group(misses) for misses in diagnosis.aim.groups],
+        node_groups=[_group(misses, leads=not index) for index, misses in enumerate(diagnosis.aim.groups)],
         nodes=_verdicts(diagnosis) if with_nodes else None,
         preemption=Preemption(candidates=best, sampled=preemption.sampled),
     )
@@ -40,7 +40,7 @@ def ranking_of(diagnosis: Ranked, with_nodes: bool) -> Ranking:
     return Ranking(best=list(diagnosis.ranking.tied), nodes=_verdicts(diagnosis) if with_nodes else None)
 
 
-def _group(misses: Sequence[Miss]) -> NodeGroup:
+def _group(misses: Sequence[Miss], *, leads: bool) -> NodeGroup:
     closest = misses[0]
     labels = dict.fromkeys(tag.label for tag in closest.tags)
     return NodeGroup(
@@ -48,7 +48,7 @@ def _group(misses: Sequence[Miss]) -> NodeGroup:
         reasons=list(dict.fromkeys(blocker.reason for blocker in closest.blockers)),
         closest=closest.name,
         blocked_by=", ".join(labels),
-        detail=closest.beyond_labels or "nothing else blocks it",
+        detail=closest.beyond_labels(3 if leads else 1) or "nothing else blocks it",
     )
 
 

@@ -12,6 +12,7 @@ from kubectl_explain_sched.diagnose.pending.nearest import Aim, Miss
 from kubectl_explain_sched.diagnose.pending.selection import Provided, selection_cause
 from kubectl_explain_sched.diagnose.pending.shortage import shortage
 from kubectl_explain_sched.diagnose.pending.wording import (
+    OfThePod,
     beside,
     detail,
     domain_counts,
@@ -58,7 +59,7 @@ class Refusal:
     def _conflict(self, miss: Miss) -> str:
         others = self.aim.other_side
         there = miss.name if len(others) == 1 else f"{len(others)} other nodes"
-        return f"That is no obstacle on {there}, but this is ({miss.name}: {miss.detail}). No node satisfies both."
+        return f"That is no obstacle on {there}, but this is ({miss.name}: {detail(miss.blockers[0], miss.state)}). No node satisfies both."
 
     def _where(self, misses: Sequence[Miss]) -> str:
         count, meant = len(misses), self.aim.meant
@@ -75,10 +76,15 @@ class Refusal:
         blocker = nearest.having(code)[0]
         if code is Code.INSUFFICIENT_RESOURCES:
             return shortage(misses, self.aim, pod_requests(self.pod, self.cluster.release), self.waiting)
+        if isinstance(blocker, OfThePod):
+            return blocker_cause(blocker, self.cluster)
         if code is Code.NODE_AFFINITY:
             return selection_cause(misses, self.cluster, where, self.provided)
         if code in (Code.VOLUME, Code.DEVICE):
-            return blocker_cause(blocker, self.cluster, where, nearest)
+            # Several volumes can be in the way. The one that rules out most nodes is named.
+            alike = {each: [miss for miss in misses if each in miss.tags] for each in map(tag, nearest.having(code))}
+            blocker = max(nearest.having(code), key=lambda each: len(alike[tag(each)]))
+            return blocker_cause(blocker, self.cluster, self._where(alike[tag(blocker)]), nearest)
         return Cause(code, self._summary(code, blocker, misses, where), may_clear=_may_clear(blocker))
 
     def _summary(self, code: Code, blocker: b.Blocker, misses: Sequence[Miss], where: str) -> str:
@@ -133,9 +139,10 @@ class Refusal:
             there = [miss for miss in self.aim.misses if miss.state.labels.get(key) == domain]
             if there and all({Code.TAINT, Code.CORDONED} & set(miss.codes) for miss in there):
                 policy = skew.constraint.node_taints_policy
+                label = next(each.label for each in there[0].tags if each.code in (Code.TAINT, Code.CORDONED))
                 return (
                     f" Skew is measured against {domain}, where the pod can use no node "
-                    f"({there[0].name}: {there[0].detail})"
+                    f"({there[0].name}: {label})"
                     + ("; nodeTaintsPolicy: Honor leaves tainted nodes out." if policy != "Honor" else ".")
                 )
         return ""
@@ -144,10 +151,12 @@ class Refusal:
 def blocker_cause(blocker: b.Blocker, cluster: Cluster, where: str = "", miss: Miss | None = None) -> Cause:
     """A cause that is one blocker's own words. Without `miss`, the blocker refuses the pod as a whole."""
     text = detail(blocker, miss.state if miss else None)
-    whole_pod = isinstance(blocker, b.ClaimUnusable | b.ClaimUnbound | b.ClaimInUse | b.DeviceClaimUnusable)
-    summary = f"Its {text}." if whole_pod or not miss else f"It is ruled out on {where}: on {miss.name}, {text}."
-    if miss and where == miss.name and not whole_pod:
-        summary = f"On {where}, {text}."
+    if isinstance(blocker, OfThePod):
+        summary = f"Its {text}."
+    elif miss and where != miss.name:
+        summary = f"It is ruled out on {where}: on {miss.name}, {text}."
+    else:
+        summary = f"It is ruled out on {where or 'every node'}: {text}."
     cause = Cause(tag(blocker).code, summary, may_clear=_may_clear(blocker))
     match blocker:
         case b.ClaimUnbound(_, "class-missing", name):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubectl_explain_sched.capacity.taints import reserves_for_system, signals_trouble
 from kubectl_explain_sched.diagnose.finding import Code
-from kubectl_explain_sched.diagnose.pending.wording import Tag, actual, detail, tag
+from kubectl_explain_sched.diagnose.pending.wording import OfThePod, Tag, actual, detail, tag
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.scheduler import blockers as b
@@ -53,15 +53,14 @@ class Miss:
     def detail(self) -> str:
         return "; ".join(dict.fromkeys(detail(blocker, self.state) for blocker in self.blockers))
 
-    @property
-    def beyond_labels(self) -> str:
-        """The details that its tags leave out. The label of a taint or a cordon says it all."""
-        rest = (each for each in self.blockers if not isinstance(each, b.UntoleratedTaint | b.Cordoned))
-        details = (
+    def beyond_labels(self, most: int) -> str:
+        """The first details that tell of this node, and that its tags leave out."""
+        details = dict.fromkeys(
             f"has {actual([each.unmet])}" if isinstance(each, b.SelectorUnmet) else detail(each, self.state)
-            for each in rest
+            for each in self.blockers
+            if not isinstance(each, b.UntoleratedTaint | b.Cordoned | OfThePod)
         )
-        return "; ".join(dict.fromkeys(details))
+        return "; ".join([*details][:most] + [f"{len(details) - most} more"] * (len(details) > most))
 
     def having(self, code: Code) -> list[b.Blocker]:
         return [blocker for blocker, each in zip(self.blockers, self.tags, strict=True) if each.code is code]
@@ -93,9 +92,12 @@ def aim_of(replay: Replay, cluster: Cluster, only: str | None = None) -> Aim:
         if (blockers := (*replay.pod_blockers, *on_node)) and only in (None, name):
             misses.append(Miss(cluster.nodes[name], blockers, [tag(blocker) for blocker in blockers]))
     misses.sort(key=_distance)
+    if replay.pod.pinned and not only:
+        # Only its own node matters to a DaemonSet's pod.
+        misses = _without(misses, _unselected) or misses[:1] * (not replay.feasible)
     meant: list[Miss] = misses
     other_side: list[Miss] = []
-    for excludes in (_unselected, _lacks_hardware, _far_from_data, _control_plane, _dedicated):
+    for excludes in (_unselected, _passed_over, _lacks_hardware, _far_from_data, _control_plane, _dedicated):
         if kept := _without(meant, excludes):
             meant = kept
         elif excludes in (_lacks_hardware, _far_from_data):
@@ -109,6 +111,10 @@ def _without(misses: Iterable[Miss], excludes: Callable[[b.Blocker], bool]) -> l
 
 def _unselected(blocker: b.Blocker) -> bool:
     return blocker.plugin == "NodeAffinity"
+
+
+def _passed_over(blocker: b.Blocker) -> bool:
+    return isinstance(blocker, b.NoVolume) and blocker.why == "selected-node"
 
 
 def _lacks_hardware(blocker: b.Blocker) -> bool:

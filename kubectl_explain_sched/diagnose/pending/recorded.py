@@ -55,9 +55,9 @@ class Recorded:
         if self.verdict is None or self.verdict.nodes != len(replay.by_node):
             return None
         replayed = message.verdict(replay)
-        if replay.undetermined and replayed != self.verdict:
-            return None
-        return replayed is not None and _comparable(replayed) == _comparable(self.verdict)
+        if replayed is not None and self.verdict.agrees_with(replayed):
+            return True
+        return None if replay.undetermined else False
 
 
 def recorded_for(pod: Pod, cluster: Cluster) -> Recorded | None:
@@ -73,15 +73,6 @@ def recorded_for(pod: Pod, cluster: Cluster) -> Recorded | None:
 
 def _is_rejection(event: Event) -> bool:
     return event.reason == "FailedScheduling" and not event.component.startswith(_AUTOSCALERS)
-
-
-def _comparable(verdict: Verdict) -> tuple[str, dict[str, int]]:
-    """Vendors have backported the wording that names no taint, so the two forms count as one."""
-    reasons: dict[str, int] = {}
-    for reason, count in verdict.reasons.items():
-        plain = _NAMED_TAINT.sub("untolerated taint(s)", reason)
-        reasons[plain] = reasons.get(plain, 0) + count
-    return verdict.rejection, reasons
 
 
 def recorded_causes(recorded: Recorded, cluster: Cluster) -> list[Cause]:

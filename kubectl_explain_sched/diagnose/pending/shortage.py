@@ -61,7 +61,7 @@ def _whose(misses: Sequence[Miss], aim: Aim) -> str:
 def _lacking(misses: Sequence[Miss]) -> list[str]:
     """A resource that every node lacks is the whole story. Otherwise, all that any node lacks."""
     each = [{blocker.resource for blocker in miss.blockers if isinstance(blocker, Shortfall)} for miss in misses]
-    return in_display_order((set.intersection(*each) - {"pods"}) or set.union(*each))
+    return in_display_order((set.intersection(*each) - {"pods"}) or (set.union(*each) - {"pods"}) or {"pods"})
 
 
 def _free(state: NodeState, resources: Iterable[str]) -> Amounts:

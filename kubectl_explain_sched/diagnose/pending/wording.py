@@ -12,6 +12,8 @@ from kubectl_explain_sched.model.quantity import show
 from kubectl_explain_sched.model.words import counted, listed
 from kubectl_explain_sched.scheduler import blockers as b
 
+OfThePod = b.AffinityConflict | b.ClaimUnusable | b.ClaimUnbound | b.ClaimInUse | b.DeviceClaimUnusable
+"""Blockers that read the same on every node."""
 _MOST_HOLDERS = 3
 
 
@@ -80,7 +82,7 @@ def detail(blocker: b.Blocker, state: NodeState | None) -> str:
         case b.NodeAffinityUnmet(terms) | b.EnforcedAffinityUnmet(terms):
             return _unmet(terms)
         case b.AffinityConflict(required):
-            return f"no node can have all the names in its affinity: {required}"
+            return f"node affinity asks for a node with two different names: {required}"
         case b.NotNamed(names, missing):
             return f"this release tries only nodes named {listed(names)}" + f", and {missing} is missing" * bool(
                 missing
