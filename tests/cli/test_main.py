@@ -1,0 +1,116 @@
+"""The executable's habits, on the demo."""
+
+import os
+import pty
+import signal
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from kubectl_explain_sched import __version__
+
+PLUGIN = Path(sysconfig.get_path("scripts"), "kubectl-explain_scheduling")
+ENVIRONMENT = {key: value for key, value in os.environ.items() if key not in ("NO_COLOR", "COLUMNS", "LC_ALL")}
+ENVIRONMENT |= {"KUBECONFIG": os.devnull, "TERM": "xterm"}
+
+
+def run(*arguments, **environment):
+    return subprocess.run([PLUGIN, *arguments], capture_output=True, text=True, env=ENVIRONMENT | environment)
+
+
+def on_a_terminal(*arguments, **environment):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([PLUGIN, *arguments], stdout=theirs, env=ENVIRONMENT | environment):
+        os.close(theirs)
+        shown = b""
+        try:
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+        except OSError:
+            pass
+    os.close(ours)
+    return shown.decode()
+
+
+def test_help_has_examples_and_fits_80_columns():
+    result = run("--help")
+    assert result.returncode == 0
+    assert "kubectl explain-scheduling spark/nightly" in result.stdout
+    assert max(map(len, result.stdout.splitlines())) <= 80
+
+
+def test_version():
+    assert run("--version").stdout == f"kubectl explain-scheduling {__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--bogus"], "--bogus"),
+        (["-o", "xml"], "xml"),
+        (["--since", "yesterday"], "not a duration"),
+        (["--kube-version", "new"], "not a version"),
+        (["-l", "a in b"], "not a label selector"),
+        (["etl/exec-9"], "for a namespace, use -n"),
+        (["p", "-A"], "use -n, not -A"),
+        (["--replicas", "3"], "--replicas needs -f"),
+        (["--fixes", "-1"], "--fixes"),
+        (["--capacity", "--shape", "cpu=lots"], "lots"),
+        (["--snapshot", "x"], "give one"),
+    ],
+)
+def test_wrong_usage_gets_one_line_and_status_2(arguments, cause):
+    result = run("--demo", *arguments)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [(["-n", "shop", "orders-db-0"], 3), (["-n", "etl", "spark/nightly"], 4), (["-n", "kafka", "broker-0"], 0)],
+    ids=["will not clear", "may clear", "well"],
+)
+def test_exit_code_tells_whether_waiting_can_help(arguments, status):
+    assert run("--demo", "--exit-code", *arguments).returncode == status
+    assert run("--demo", "--exit-code=false", *arguments).returncode == 0
+
+
+def test_colour_only_on_a_terminal_and_never_under_no_color():
+    question = ("--demo", "-n", "shop", "orders-db-0")
+    assert "\x1b[1;31m" in on_a_terminal(*question)
+    assert "\x1b" not in on_a_terminal(*question, NO_COLOR="1") + run(*question).stdout
+
+
+@pytest.mark.parametrize("locale", [{"LC_ALL": "C"}, {"PYTHONIOENCODING": "ascii"}])
+def test_without_unicode_bars_are_drawn_in_ascii(locale):
+    page = run("--demo", "--capacity", **locale).stdout
+    assert page.isascii()
+    assert "####" in page
+
+
+def test_a_closed_pipe_ends_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([PLUGIN, "--demo", "-A"], stdout=writer, stderr=subprocess.PIPE, env=ENVIRONMENT)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_a_slow_run_shows_progress_on_a_terminal_and_ctrl_c_ends_it_quietly():
+    ours, theirs = pty.openpty()
+    command = [PLUGIN, "--snapshot", "-"]
+
+    def hear_interrupts():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stderr=theirs, env=ENVIRONMENT, preexec_fn=hear_interrupts
+    ) as plugin:
+        assert b"reading files..." in os.read(ours, 4096)
+        plugin.send_signal(signal.SIGINT)
+        assert plugin.wait() == 130
+        assert os.read(ours, 4096) == b"\r\x1b[K"
+    os.close(theirs)
+    os.close(ours)
