@@ -141,7 +141,8 @@ def settled(quota: ResourceQuota, cluster: Cluster) -> ResourceQuota:
     actual = cluster.actual
     counted = total(_share(pod, quota, actual) for pod in actual.all(kinds.POD, quota.namespace))
     status = {name: as_quantity(name, counted.get(name, 0)) for name in quota.spec.hard if counts_pods(name)}
-    return replace(quota, status=QuotaStatus(quota.spec.hard, status))
+    live = actual.get(kinds.QUOTA, quota.name, quota.namespace)
+    return replace(quota, status=QuotaStatus(quota.spec.hard, (live.status.used if live else {}) | status))
 
 
 def _share(pod: Pod | None, quota: ResourceQuota, cluster: Cluster) -> Amounts:

@@ -76,7 +76,7 @@ def revision_of(pod: Pod) -> str | None:
 
 def template_pods(workload: Workload, cluster: Cluster, revision: str = NEW_REVISION) -> list[Pod]:
     """A full set of its pods, before admission. A StatefulSet's come in order, under the names they would have."""
-    if isinstance(workload, DaemonSet):
+    if isinstance(workload, DaemonSet) and cluster.nodes:
         pairs = zip(_free_names(workload, cluster), daemon_nodes(workload, cluster), strict=False)
         return [_daemon_pod(workload, name, node, revision) for name, node in pairs]
     wanted = desired(workload, cluster)
@@ -91,10 +91,10 @@ def missing_pods(workload: Workload, cluster: Cluster) -> list[Pod]:
     if isinstance(workload, Deployment | ReplicaSet | Job) and len(present) >= desired(workload, cluster):
         return []
     pods = template_pods(workload, cluster, current_revision(workload, cluster))
-    if isinstance(workload, StatefulSet | DaemonSet):
+    if isinstance(workload, StatefulSet) or (isinstance(workload, DaemonSet) and cluster.nodes):
         taken = {seat_of(pod) for pod in present}
         return [pod for pod in pods if seat_of(pod) not in taken]
-    return pods[: len(pods) - len(present)]
+    return pods[: max(0, len(pods) - len(present))]
 
 
 def template_pod(workload: Workload, name: str, revision: str = NEW_REVISION) -> Pod:

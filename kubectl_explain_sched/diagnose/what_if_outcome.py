@@ -92,7 +92,7 @@ def _stops(plan: Plan, rolled: Rolled) -> Iterator[Diagnosis]:
         yield from _unclaimed(plan, rolled.started, rolled.last.cluster)
         return
     groups, after = rolled.last.groups, rolled.last.cluster
-    lead, rest = _lead(plan, rolled.started, exact=rolled.exact), rolled.wanted - rolled.started
+    lead, rest = _lead(plan, rolled.started, exact=_is_the_only_outcome(rolled)), rolled.wanted - rolled.started
     over = sum(each.group.count - each.admitted for each in groups)
     stops: list[Diagnosis] = []
     if short := next((each for each in groups if len(each.nodes) < each.admitted), None):
@@ -115,7 +115,9 @@ def _starts(plan: Plan, rolled: Rolled) -> Diagnosis:
     """Every pod found a node in the replayed run. Unless that holds for any order, it is no promise."""
     first = admission.admit(plan.pods.new[0], plan.cluster).pod
     found = diagnose_unbound(first, without([first, *plan.pods.old], plan.cluster), pods=(), wanted=rolled.wanted)
-    if found.stage is not Stage.SCHEDULABLE or (found.causes and rolled.complete):
+    if rolled.complete and found.causes and found.causes[0].code is Code.UNDETERMINED:
+        return replace(found, headline=f"{_lead(plan, rolled.wanted)}, as far as can be seen.")
+    if found.stage is not Stage.SCHEDULABLE:
         return replace(found, headline=_headline(f"{title(plan.applied)} may not start", found))
     if not rolled.complete:
         summary = (
@@ -139,9 +141,15 @@ def _lead(plan: Plan, started: int, *, exact: bool = True) -> str:
     pods = "more pod" if plan.pods.kept else "new pod" if plan.pods.old and not plan.if_changed else "pod"
     if started == wanted:
         return f"{name} would start {'all ' * (wanted > 1)}{counted(wanted, pods)}"
-    return (
-        f"{name} {'would' if exact else 'is sure to'} start {'only ' * (not exact)}{started} of {counted(wanted, pods)}"
-    )
+    if exact:
+        return f"{name} would start {started} of {counted(wanted, pods)}"
+    return f"{name} may start {f'only {started}' if started else 'none'} of {counted(wanted, pods)}"
+
+
+def _is_the_only_outcome(rolled: Rolled) -> bool:
+    """The worst case is all that can happen unless rivals, spread or affinity make the order matter."""
+    order_matters = rolled.last.replayed.rivals or any(each.unlockable for each in rolled.last.ours)
+    return rolled.exact and not order_matters
 
 
 def _headline(lead: str, diagnosis: Diagnosis) -> str:

@@ -16,6 +16,7 @@ from kubectl_explain_sched.diagnose import workloads_missing as missing
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Stage, confidence_in
 from kubectl_explain_sched.diagnose.pods import diagnose_pods, pods_needs
 from kubectl_explain_sched.diagnose.question import Question, Target
+from kubectl_explain_sched.diagnose.refusal_causes import recorded_causes
 from kubectl_explain_sched.diagnose.workloads_missing import title
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
@@ -42,6 +43,8 @@ def needs(target: Target, question: Question, cluster: Cluster) -> Iterator[Need
     if all(map(cluster.reading.answers, lists)):
         if missing.lacking(workload, cluster):
             yield from missing.needs(workload, question, cluster)
+        elif isinstance(workload, Job) and job_ending(workload):
+            yield every(kinds.EVENT, namespace, fields="reason=FailedCreate")
         yield from pods_needs(_troubled(workload, cluster), cluster, question.since)
 
 
@@ -108,7 +111,9 @@ def _troubled(workload: Workload, cluster: Cluster) -> list[Pod]:
     """A Job that has completed is not troubled by the attempts that failed on the way."""
     if isinstance(workload, Job) and job_ending(workload) in ("Complete", "SuccessCriteriaMet"):
         return []
-    return [pod for pod in pods_of(workload, cluster) if pod.status.phase != "Succeeded" and not _is_well(pod)]
+    pods = [pod for pod in pods_of(workload, cluster) if pod.status.phase != "Succeeded"]
+    # Pods on their way out matter when they are all there is: Recreate waits for them.
+    return pods if all(pod.terminating for pod in pods) else [pod for pod in pods if not _is_well(pod)]
 
 
 def _is_well(pod: Pod) -> bool:
@@ -151,6 +156,9 @@ def _untroubled(workload: Workload, cluster: Cluster) -> Diagnosis:
         done = [pod for pod in pods_of(workload, cluster) if pod.status.phase == "Succeeded"]
         if job_ending(workload) in ("Complete", "SuccessCriteriaMet"):
             return entry(Stage.TERMINATED, ending, pods=done)
+        if record := missing.last_refusal(workload, cluster):
+            causes = recorded_causes(record.message, record.when, record.source, cluster, workload.namespace)
+            return entry(Stage.NOT_CREATED, ending, *causes)
         return entry(Stage.TERMINATED, ending, Cause(Code.UNDETERMINED, "No failed pod of it is left to tell why."))
     if lacking := missing.lacking(workload, cluster):
         cause = Cause(Code.UNDETERMINED, _unexplained(workload, lacking, cluster), "possible", may_clear=True)

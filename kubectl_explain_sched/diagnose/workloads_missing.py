@@ -1,6 +1,9 @@
 """The pods that a live workload wants and does not have."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from msgspec import structs
 
 from kubectl_explain_sched import admission
 from kubectl_explain_sched.admission.owners import active_pods, pods_of, replica_sets, typed_name
@@ -50,7 +53,6 @@ def needs(workload: Workload, question: Question, cluster: Cluster) -> Iterator[
 
 def diagnose_missing(workload: Workload, cluster: Cluster) -> Diagnosis | None:
     """Why its pods are held back or refused. None if it lacks none, or if nothing is known to stop them."""
-    creator = _creator(workload, cluster)
     missing = lacking(workload, cluster)
     if not missing:
         return None
@@ -58,7 +60,7 @@ def diagnose_missing(workload: Workload, cluster: Cluster) -> Diagnosis | None:
         return held
     if predecessor(workload, cluster):
         return None
-    whole = desired(workload, cluster)
+    whole, record = desired(workload, cluster), last_refusal(workload, cluster)
     some = f"{len(missing)} of its {whole} pods" if len(missing) < whole else f"any of its {whole} pods"
     refused = diagnose_refused(
         missing[0],
@@ -67,9 +69,14 @@ def diagnose_missing(workload: Workload, cluster: Cluster) -> Diagnosis | None:
         wanted=len(missing),
         owner=typed_name(workload),
         workload=workload,
-        record=_record(creator, cluster),
+        record=record,
         written=True,
     )
+    if refused and not record:
+        # A webhook may supply what the template lacks, and then the pods are only about to be created.
+        refused = replace(
+            refused, causes=tuple(structs.replace(cause, confidence="likely") for cause in refused.causes)
+        )
     return refused and with_rollout(refused, cluster)
 
 
@@ -136,8 +143,9 @@ def _held(workload: Workload, missing: Sequence[Pod], cluster: Cluster) -> Diagn
     return Diagnosis(stage=stage, headline=headline, causes=causes, owner=name, subject=missing[0], wanted=len(missing))
 
 
-def _record(creator: Workload, cluster: Cluster) -> Record | None:
+def last_refusal(workload: Workload, cluster: Cluster) -> Record | None:
     """The last refusal, unless a pod was created after it. A condition outlives events, but keeps its first message."""
+    creator = _creator(workload, cluster)
     events = [event for event in cluster.events_of(creator) if event.reason == "FailedCreate"]
     failure = creator.status.condition("ReplicaFailure")
     failing = failure if failure and failure.status == "True" and failure.reason == "FailedCreate" else None

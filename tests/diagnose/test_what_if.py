@@ -90,6 +90,13 @@ def test_nothing_is_promised_on_what_was_not_read(unread):
     assert found.causes[0].code == "Undetermined" and "0 of 2" not in found.headline
 
 
+def test_a_count_that_depends_on_ties_is_given_as_the_worst_case():
+    together = o.pod(cpu=3, affinity=o.pod_affinity(o.pod_term({"app": "web"}, o.ZONE)))
+    nodes = [*NODES, o.node("n3", zone="b"), o.node("n4", zone="b")]
+    (found,) = foretell([o.deployment(template=together, replicas=3)], nodes=nodes)
+    assert found.headline.startswith("Deployment default/web may start only 1 of 3 pods") and found.causes
+
+
 def test_a_gated_pod_is_not_said_to_start():
     (found,) = foretell([o.pod(scheduling_gates=[{"name": "example.com/wait"}])])
     assert found.stage == "Queued" and "would start" not in found.headline

@@ -79,7 +79,8 @@ def test_a_rollout_is_stuck_on_its_surge_only_if_its_old_pods_are_what_stops_it(
 @pytest.mark.parametrize(
     ("objects", "unread", "expected", "confidence"),
     [
-        pytest.param([FULL], [], ["QuotaExceeded"], "certain", id="by replay, after the event has expired"),
+        pytest.param([FULL], [], ["QuotaExceeded"], "likely", id="by replay alone"),
+        pytest.param([FULL, failed_create(OVER)], [], ["QuotaExceeded"], "certain", id="by replay and event"),
         pytest.param([failed_create(OVER)], [kinds.QUOTA], ["QuotaExceeded"], "certain", id="by the event alone"),
         pytest.param([failed_create(OVER)], [], ["QuotaExceeded"], "possible", id="an event that replay contradicts"),
         pytest.param([failed_create(DENIED), FULL], [], ["AdmissionDenied", "QuotaExceeded"], "certain", id="both"),
@@ -144,6 +145,25 @@ def test_a_stateful_set_that_waits_for_a_pod_is_not_blamed_on_its_quota():
     waiting = o.pod("db-0", cpu=5, owner="StatefulSet/db")
     (found,) = explain("sts/db", o.stateful_set(template=o.pod(cpu=5), replicas=3), waiting, FULL)
     assert found.stage == "Unschedulable" and "It does not create db-1 and db-2 until db-0 is ready." in found.notes
+
+
+def test_a_daemon_sets_refusal_is_found_without_nodes():
+    agent = o.daemon_set(template=o.pod(cpu=1), status={"desiredNumberScheduled": 3, "currentNumberScheduled": 1})
+    cluster = cluster_of(agent, FULL, o.pod("a", node="n1", owner="DaemonSet/agent"), unread=[kinds.NODE])
+    (found,) = workloads.diagnose_workload(parse_target("ds/agent"), Question(), cluster)
+    assert (codes(found), found.wanted) == (["QuotaExceeded"], 2)
+
+
+def test_a_job_that_ran_out_of_time_while_it_was_refused_says_so():
+    failed = {"conditions": [{"type": "Failed", "status": "True", "reason": "DeadlineExceeded"}]}
+    (found,) = explain("job/batch", o.job(status=failed), failed_create(DENIED))
+    assert (found.headline, codes(found)) == ("Job default/batch failed: DeadlineExceeded.", ["AdmissionDenied"])
+
+
+def test_a_quota_on_storage_is_believed_although_the_pod_itself_would_be_admitted():
+    message = OVER.replace("requests.cpu", "requests.storage")
+    (found,) = explain("sts/db", o.stateful_set(), failed_create(message, "StatefulSet", "db"))
+    assert (codes(found), found.causes[0].confidence) == (["QuotaExceeded"], "certain")
 
 
 def test_pods_that_were_not_read_are_not_taken_for_missing():

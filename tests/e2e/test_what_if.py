@@ -71,6 +71,7 @@ def test_a_daemon_set_starts_where_it_is_eligible_and_has_room(plane):
     settle(plane, running=2, pending=1, image=o.IMAGE)
 
 
+@pytest.mark.slow
 def test_a_stateful_set_stops_at_its_first_pod_that_does_not_start(plane):
     apart = o.pod_anti_affinity(o.pod_term({"app": "db"}))
     text = documents(o.stateful_set("db", o.pod(affinity=apart), replicas=5))
@@ -85,7 +86,7 @@ def test_a_stateful_set_stops_at_its_first_pod_that_does_not_start(plane):
     [
         pytest.param(None, "0 of 3 new pods: the rollout is stuck on its surge", 0, 1, id="the default"),
         pytest.param({"rollingUpdate": {"maxUnavailable": 1}}, "all 3 new pods", 3, 0, id="one may go first"),
-        pytest.param({"type": "Recreate"}, "all 3 new pods", 3, 0, id="recreate"),
+        pytest.param({"type": "Recreate"}, "all 3 new pods", 3, 0, id="recreate", marks=pytest.mark.slow),
     ],
 )
 def test_a_manifest_that_replaces_a_live_workload_follows_its_strategy(plane, strategy, answer, running, pending):
@@ -146,11 +147,12 @@ def test_the_real_controllers_get_at_least_as_far_as_foretold(plane, seed):
     plane.create(*nodes, old)
     settle(plane, running=old["spec"]["replicas"])
     headline = foretell(plane, documents(new), "--fixes", "0").splitlines()[0]
-    promised = int(re.search(r"start (?:all |only )?(\d+)", headline)[1])
+    promised = 0 if "may start none" in headline else int(re.search(r"start (?:all |only )?(\d+)", headline)[1])
 
     def reached():
         pods = [pod for pod in run_bound_pods(plane) if pod["spec"]["containers"][0]["image"] == NEW]
         started, refused = sum(map(bool, map(node_of, pods))), any(map(scheduler_message, pods))
+        assert started <= promised or " may start " in headline, headline
         return started >= promised and (refused or started == new["spec"]["replicas"])
 
     plane.patch("Deployment", "web", spec=new["spec"])

@@ -14,6 +14,7 @@ import pytest
 from tests.support import objects as o
 from tests.support.controllers import WORKLOAD_CONTROLLERS, create_quota, failed_create, settle
 from tests.support.kube_api import ApiError
+from tests.support.plane import ControlPlane
 
 NEW = "registry.example/app:2"
 
@@ -196,6 +197,22 @@ def test_pod_security_is_named_with_what_it_forbids(plane):
     assert "Pod Security baseline:latest" in cause["summary"] and "hostNetwork=true" in cause["summary"]
 
 
+class WithServiceAccounts(ControlPlane):
+    def __init__(self):
+        super().__init__(scheduler=False)
+        self._without_admission = ("TaintNodesByCondition",)
+
+
+@pytest.mark.slow
+def test_a_missing_service_account_is_named():
+    with WithServiceAccounts() as plane:
+        plane.start_controllers("job")
+        plane.create(o.job("batch", o.pod(service_account_name="loader")))
+        failed_create(plane, "service account")
+        (cause,) = only(plane.explain_json("job/batch"))["causes"]
+    assert cause["code"] == "Forbidden" and "default/loader, does not exist" in cause["summary"]
+
+
 def test_a_rollout_that_shrinks_its_pod_is_stuck_while_the_old_one_holds_the_room(plane):
     web = plane.create(o.deployment("web", o.pod(cpu=12)))
     settle(plane, running=1)
@@ -214,6 +231,7 @@ def test_a_rollout_that_shrinks_its_pod_is_stuck_while_the_old_one_holds_the_roo
     settle(plane, running=1, image=NEW)
 
 
+@pytest.mark.slow
 def test_a_rollout_is_stuck_while_the_old_pod_holds_the_quota(plane):
     create_quota(plane, o.quota("team", {"requests.cpu": "4"}))
     web = plane.create(o.deployment("web", o.pod(cpu=3)))
