@@ -203,19 +203,31 @@ def _with_room(draft: Unbound) -> Unbound:
         doubt = Cause(Code.SCHEDULER_DISAGREES, summary, may_clear=True)
         return _concluded(draft, _led_by([doubt], told))
     count = f"{len(result.feasible)} of {counted(len(result.by_node), 'node')}"
-    if result.undetermined:
-        unchecked = listed(dict.fromkeys(gap.what for gap in result.gaps))
-        summary = f"Nothing that could be checked keeps it off {count}, but not all could be checked ({unchecked})."
-        unsure = _concluded(draft, [Cause(Code.UNDETERMINED, summary, "possible", may_clear=True)])
-        return replace(unsure, stage=Stage.QUEUED, headline=f"{pod.ref} may fit on {count}, but that is undetermined.")
     notes = [choice(draft.ranking), *wishes_note(result, draft.ranking.nominated or draft.ranking.nodes[0].node)]
     if draft.pods and pod.created and cluster.now - pod.created > _SCHEDULER_PATIENCE:
         waited = lasting(pod.created, cluster.now)
         notes.append(f"No scheduler has recorded anything about it{waited}: check that {pod.spec.scheduler_name} runs.")
-    headline = (
-        f"{pod.ref} fits on {count}, and waits for the scheduler." if draft.pods else f"{pod.ref} fits on {count}."
+    headline = f"{pod.ref} fits on {count}{', and waits for the scheduler' if draft.pods else ''}."
+    fitting = replace(draft, stage=Stage.SCHEDULABLE, headline=headline, notes=tuple(notes))
+    return _with_doubts(fitting, count) if result.undetermined else fitting
+
+
+def _with_doubts(fitting: Unbound, count: str) -> Unbound:
+    """With only some pods unseen, the free room is an upper bound. With a check left out, nothing is known to fit."""
+    unchecked = [gap for gap in fitting.replay.gaps if not gap.what.startswith("Kubernetes ")]
+    only_pods = all(gap.what == kinds.POD.resource for gap in unchecked)
+    why = listed(f"{gap.what} ({gap.why})" for gap in unchecked)
+    summary = (
+        "Some pods were not read, so the free room is an upper bound."
+        if only_pods
+        else f"Not all could be checked: {why}."
     )
-    return replace(draft, stage=Stage.SCHEDULABLE, headline=headline, notes=tuple(notes))
+    return replace(
+        fitting,
+        stage=Stage.SCHEDULABLE if only_pods else Stage.QUEUED,
+        headline=f"{fitting.replay.pod.ref} may fit on {count}: nothing that was read keeps it off them.",
+        causes=(Cause(Code.UNDETERMINED, summary, "possible", may_clear=True),),
+    )
 
 
 def _provisioning(draft: Unbound) -> Cause | None:

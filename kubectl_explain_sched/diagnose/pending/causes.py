@@ -59,7 +59,8 @@ class Refusal:
     def _conflict(self, miss: Miss) -> str:
         others = self.aim.other_side
         there = miss.name if len(others) == 1 else f"{len(others)} other nodes"
-        return f"That is no obstacle on {there}, but this is ({miss.name}: {detail(miss.blockers[0], miss.state)}). No node satisfies both."
+        instead = f"{miss.name}: {detail(miss.blockers[0], miss.state)}"
+        return f"That is no obstacle on {there}, but something else is ({instead}). No node satisfies both."
 
     def _where(self, misses: Sequence[Miss]) -> str:
         count, meant = len(misses), self.aim.meant
