@@ -14,6 +14,8 @@ from kubectl_explain_sched.report.gaps import gaps_of
 from kubectl_explain_sched.report.nodes import ranking_of, scheduling_of
 from kubectl_explain_sched.report.structs import ClusterInfo, Explanation, Report
 
+_MOST_SEARCHES = 8
+
 
 def report_on(question: Question, cluster: Cluster, *, all_nodes: bool = False) -> Report:
     diagnoses = answer.diagnose(question, cluster)
@@ -31,13 +33,20 @@ def report_on(question: Question, cluster: Cluster, *, all_nodes: bool = False) 
             *gaps_of(diagnoses, answer.needs(question, cluster), cluster),
             *(spark.triage_gaps(question, cluster) if is_triage else ()),
         ],
-        explanations=[_explanation(each, question, cluster, with_nodes) for each in diagnoses],
+        explanations=[
+            _explanation(each, question, cluster, with_nodes, search=not is_triage or index < _MOST_SEARCHES)
+            for index, each in enumerate(diagnoses)
+        ],
         capacity=survey(cluster, question.shapes, question.pool_label) if question.capacity else None,
     )
 
 
-def _explanation(diagnosis: Diagnosis, question: Question, cluster: Cluster, with_nodes: bool) -> Explanation:
-    fixes, advice = remedies(diagnosis, cluster, question.fixes, question.manifests)
+def _explanation(
+    diagnosis: Diagnosis, question: Question, cluster: Cluster, with_nodes: bool, *, search: bool
+) -> Explanation:
+    fixes, advice = remedies(diagnosis, cluster, question.fixes * search, question.manifests)
+    if question.fixes and not search:
+        advice = [f"A triage looks for fixes to its first {_MOST_SEARCHES} troubles. Ask about this one by name."]
     replayed = isinstance(diagnosis, Unbound) and diagnosis.nodes_known
     return Explanation(
         pods=[*(pod.ref for pod in diagnosis.pods), *diagnosis.gone],
