@@ -14,12 +14,16 @@ from tests.support.pyspark_release import RELEASES, spark_home
 SPARK_IMAGE = "localhost/spark:1"
 PATIENCE = 600
 JVM = "-XX:-UseContainerSupport -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# containerd can miss the kernel's notice of a kill if the container starts or ends at that moment, and report Error.
+LINGER = "code=$?; sleep 5; exit $code"
+HOG = f"sleep 5; dd if=/dev/zero of=/dev/null bs=128M count=1; {LINGER}"
 EXECUTOR = f"""#!/bin/sh
 env | sed -n 's/^SPARK_JAVA_OPT_[0-9]*=//p' > "$SPARK_LOCAL_DIRS/options"
 "$JAVA" @"$SPARK_LOCAL_DIRS/options" {JVM} -Djava.io.tmpdir="$SPARK_LOCAL_DIRS" -Xmx"$SPARK_EXECUTOR_MEMORY" \\
   -cp "$SPARK_HOME/jars/*" org.apache.spark.scheduler.cluster.k8s.KubernetesExecutorBackend \\
   --driver-url "$SPARK_DRIVER_URL" --executor-id "$SPARK_EXECUTOR_ID" --cores 1 --app-id "$SPARK_APPLICATION_ID" \\
   --hostname {NODE} --resourceProfileId 0 --podName "$SPARK_EXECUTOR_POD_NAME"
+{LINGER}
 """
 # Files on tmpfs belong to no process, so the kernel kills the largest that there is: the executor's JVM.
 PROGRAM = """
@@ -119,7 +123,7 @@ def main():
             assert phase("notebook") != "Failed", log[-4000:]
             return log
 
-        plane.create_one(busybox("hog", "exec dd if=/dev/zero of=/dev/null bs=128M count=1", limits={"memory": "64Mi"}))
+        plane.create_one(busybox("hog", HOG, limits={"memory": "64Mi"}))
         wait_for(lambda: phase("hog") == "Failed", "the OOM kill", PATIENCE)
         explain("hog", "hog")
 

@@ -32,7 +32,7 @@ def cause_in(report):
 
 
 def test_an_oom_kill_is_explained(answers):
-    assert cause_in(answers["hog"]) == "OOMKilled"
+    assert cause_in(answers["hog"]) == "OOMKilled", answers["hog"]["text"]
     assert "memory limit of 64Mi" in answers["hog"]["text"]
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import socket
-import subprocess
 from datetime import UTC, datetime
 
 import pytest
@@ -13,6 +12,7 @@ from kubectl_explain_sched.model.reading import Seen
 from kubectl_explain_sched.sources.prometheus import Prometheus
 from kubectl_explain_sched.sources.prometheus_options import PASSWORD_VARIABLE, TOKEN_VARIABLE, from_flags
 from tests.support import prometheus as real
+from tests.support.certificates import write_self_signed
 from tests.support.deaths import EXECUTOR, MI, cadvisor
 from tests.support.faulty_server import FaultyServer, Reply
 from tests.support.processes import free_ports
@@ -74,10 +74,7 @@ def test_a_name_stays_a_name_in_promql(store, name):
 
 def test_a_password_and_a_private_ca_open_a_guarded_prometheus(tmp_path):
     key, certificate, password = tmp_path / "key.pem", tmp_path / "ca.pem", tmp_path / "password"
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate]
-    subprocess.run(
-        [*command, "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"], check=True, capture_output=True
-    )
+    write_self_signed(certificate, key)
     password.write_text("test\r\n")
     tls = {"cert_file": str(certificate), "key_file": str(key)}
     guard = {"tls_server_config": tls, "basic_auth_users": {"admin": BCRYPT}}

@@ -38,8 +38,11 @@ def why_unheard(trace: Trace, cluster: Cluster) -> str:
     """Why the lack of an event from its node proves nothing; empty if it does."""
     if not trace.node:
         return "its node is unknown"
-    if cluster.reading.seen(NODE_EVENTS) < Seen.PRESUMED:
-        return "its node's events were not read"
+    seen = cluster.reading.seen(NODE_EVENTS)
+    if seen is not Seen.WHOLE:
+        return (
+            "its node's events were not read" if seen is Seen.NONE else "its node's events may not all have been read"
+        )
     if not trace.at or cluster.now - trace.at > EVENT_LIFE:
         return "its node's events of that time have expired" if trace.at else "the time is unknown"
     return ""

@@ -74,7 +74,7 @@ def running(pod: Pod, cluster: Cluster) -> tuple[tuple[Cause, ...], tuple[Fact, 
     cause = verdict.cause
     if trace.restarted:
         count = counted(restarts(trace), "restart")
-        told = f"Container {trace.container} {verdict.happened}{ago(trace.at, cluster.now)}{verdict.because} ({count})."
+        told = f"It {verdict.happened}{ago(trace.at, cluster.now)} ({count})."
         cause = replace(cause, summary=f"{told} {cause.summary}")
     facts = [fact for fact in facts_of(verdict, cluster, app) if fact.label != "Node"]
     return (cause,), (*facts, *(_present_use(trace, cluster) if may_be_of_memory(verdict) or not facts else ()))

@@ -3,6 +3,8 @@ import pytest
 from kubectl_explain_sched.diagnose import terminated
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.death_record import REASON, recorded_in
+from kubectl_explain_sched.model.needs import every
+from kubectl_explain_sched.model.reading import Outcome, Seen
 from tests.support.clusters import cluster_of, typed
 from tests.support.deaths import EXECUTOR, SMALL, ago, ended, event, failed, spark_run, text_of
 from tests.support.objects import container, node, pod, resource
@@ -294,6 +296,12 @@ def test_the_container_that_was_killed_is_blamed_and_not_sparks_own():
 def test_unread_node_events_do_not_rule_out_a_node_wide_oom():
     death = death_in(victim(ended()), N1, unread=[kinds.EVENT])
     assert "cannot be ruled out: its node's events were not read" in text_of(death)
+
+
+def test_files_that_may_lack_the_nodes_events_do_not_rule_one_out_either():
+    cluster = cluster_of(victim(ended()), N1)
+    cluster.reading.outcomes[every(kinds.EVENT)] = Outcome(Seen.PRESUMED)
+    assert "cannot be ruled out" in text_of(*terminated.diagnose_dead(cluster.all(kinds.POD), cluster))
 
 
 def test_shuffle_files_on_tmpfs_are_counted_against_the_limit():
