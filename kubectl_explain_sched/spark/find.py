@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
@@ -14,7 +14,6 @@ from kubectl_explain_sched.spark import operators, pods
 from kubectl_explain_sched.spark.application import Application
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
-_CLOCK_SKEW = timedelta(minutes=1)
 
 
 def applications(cluster: Cluster, namespace: str | None) -> Sequence[Application]:
@@ -66,33 +65,6 @@ def with_given_log(app: Application) -> Application:
     if log.pod_prefix and app.executors and not _has_prefix(app.executors, log.pod_prefix):
         return app
     return app.cluster.memo(("spark given log", app), lambda: replace(app, log=log))
-
-
-def former_application(pod_name: str, cluster: Cluster, namespace: str) -> Application | None:
-    """The run that a deleted executor or driver belonged to, if only one can have had it."""
-    apps = applications(cluster, namespace)
-    named = pods.EXECUTOR_NAME.fullmatch(pod_name)
-    for app in apps:
-        status = app.resource.status if isinstance(app.resource, KubeflowApplication) else None
-        if status and (pod_name in status.executor_state or pod_name == status.driver_info.pod_name):
-            return app
-        if named and (
-            _has_prefix(app.executors, named["prefix"]) or (app.log and app.log.pod_prefix == named["prefix"])
-        ):
-            return app
-        if any(owner.name == pod_name for pod in app.executors[:1] for owner in pod.metadata.owner_references):
-            return app
-    stamped = pods.UNIQUE_PREFIX.fullmatch(named["prefix"]) if named else None
-    if not stamped or not (made := pods.named_at(stamped[0], cluster.now)):
-        return None
-    possible = [app for app in runs(stamped["name"], cluster, namespace) if not app.executors and _ran_at(app, made)]
-    return possible[0] if len(possible) == 1 else None
-
-
-def _ran_at(app: Application, time: datetime) -> bool:
-    status = pods.spark_status(app.driver) if app.driver else None
-    end = status.state.terminated.finished_at if status and status.state.terminated else None
-    return bool(app.started and app.started <= time + _CLOCK_SKEW and (not end or time <= end + _CLOCK_SKEW))
 
 
 def _has_prefix(executors: Iterable[Pod], prefix: str) -> bool:

@@ -32,10 +32,6 @@ class Memory:
     off_heap: int | None = None
     pyspark: int | None = None
 
-    @property
-    def non_heap(self) -> int | None:
-        return None if self.heap is None else self.limit - self.heap
-
     def __str__(self) -> str:
         """`16g heap + 2g overhead`; nothing if not even the heap is known."""
         if self.heap is None:

@@ -13,7 +13,6 @@ from tests.support.spark_objects import (
     Run,
     apache_application,
     kubeflow_application,
-    kubeflow_run,
     log_text,
     spark_cluster,
 )
@@ -177,20 +176,10 @@ def test_the_resource_belongs_to_its_latest_submission():
     }
 
 
-def test_a_deleted_executor_is_traced_through_its_siblings_or_the_operator():
-    run, operated = Run(), kubeflow_run("other")
-    resource = kubeflow_application("other", status={"executorState": {"x-exec-7": "FAILED"}})
-    cluster = spark_cluster(run.executor(1), operated.driver("n1"), resource)
-    assert find.former_application(f"{run.prefix}-exec-4", cluster, "default").id == run.id
-    assert find.former_application("x-exec-7", cluster, "default").id == operated.id
-    assert find.former_application("nightly-0-exec-1", cluster, "default") is None
-
-
-def test_a_deleted_executor_without_siblings_is_traced_by_the_time_in_its_name():
-    earlier, later = Run(run=1, age=60), Run(run=2, age=10)
-    stamp = int((NOW - timedelta(minutes=59)).timestamp() * 1000) % 2**40
-    cluster = spark_cluster(earlier.driver("n1"), later.driver("n1"))
-    assert find.former_application(f"nightly-abcdef{stamp:010x}-exec-1", cluster, "default").id == earlier.id
+def test_a_prefix_tells_when_spark_made_it_up():
+    made = NOW - timedelta(minutes=59)
+    assert pods.named_at(f"nightly-abcdef{int(made.timestamp() * 1000) % 2**40:010x}", NOW) == made
+    assert pods.named_at("nightly", NOW) is None
 
 
 def test_the_drivers_own_config_map_and_log_are_asked_for():

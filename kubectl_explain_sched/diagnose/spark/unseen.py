@@ -14,12 +14,9 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Gap
-from kubectl_explain_sched.model.words import listed
 from kubectl_explain_sched.spark import find, pods
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.needs import finding_needs, log_needs, settings_needs
-
-_MOST_WITH_LOSSES = 10
 
 
 def triage_needs(question: Question, cluster: Cluster) -> Iterator[Need]:
@@ -33,8 +30,6 @@ def triage_needs(question: Question, cluster: Cluster) -> Iterator[Need]:
         settled = all(map(cluster.reading.answers, settings_needs(app)))
         if settled and (unsure or (app.never_created and not app.held_back)):
             yield from log_needs(app)
-    for app in _with_losses(apps, question, cluster)[:_MOST_WITH_LOSSES]:
-        yield from terminated.application_needs(app, cluster, question.since)
     for app in apps:
         if app.resource and lacks_driver(app):
             yield from queues.owner_needs(app.resource, cluster)
@@ -51,10 +46,9 @@ def triage(question: Question, cluster: Cluster) -> list[Diagnosis]:
             answer = diagnose_missing(app, cluster) if (app.never_created or app.refusal) and _is_driven(app) else None
         if answer and (answer.causes[0].confidence == "certain" or _is_worth_a_doubt(answer, app, cluster)):
             found.append(replace(answer, application=app))
-    for app in _with_losses(apps, question, cluster)[:_MOST_WITH_LOSSES]:
-        # The deaths of pods that are still there are found without looking at applications.
-        deaths = terminated.application_deaths(app, cluster)
-        found += [replace(death, application=app) for death in deaths if death.fault and death.count > len(death.pods)]
+        if _failed_without_trace(app, question):
+            deaths = terminated.application_deaths(app, cluster)
+            found += [replace(death, application=app) for death in deaths if death.fault and death.role == "driver"]
     return found
 
 
@@ -63,8 +57,6 @@ def triage_gaps(question: Question, cluster: Cluster) -> Iterator[Gap]:
     if unread:
         why = f"not read for {len(unread)} of the running ones, which may lack executors; ask for one as spark/NAME"
         yield Gap("settings of Spark applications", why)
-    if more := _with_losses(_selected(question, cluster), question, cluster)[_MOST_WITH_LOSSES:]:
-        yield Gap("deleted executors", f"not looked into for {listed(app.owner for app in more)}; ask for one by name")
 
 
 def selected_pods(question: Question, cluster: Cluster) -> list[Pod]:
@@ -84,20 +76,12 @@ def _selected(question: Question, cluster: Cluster) -> list[Application]:
     ]
 
 
-def _with_losses(apps: list[Application], question: Question, cluster: Cluster) -> list[Application]:
-    """Those that may have lost pods that are gone. Of many, those whose executors are newest."""
-
-    def failed_lately(app: Application) -> bool:
-        if not (app.resource and app.resource.failed) or app.pods or lacks_driver(app):
-            return False
-        return cluster.now - (app.resource.ended_at or app.started or cluster.now) <= question.since
-
-    found = [app for app in apps if failed_lately(app) or (app.has_unused_ids and _is_driven(app))]
-    if len(found) > _MOST_WITH_LOSSES:
-        found.sort(
-            key=lambda app: app.executors[-1].created or cluster.now if app.executors else cluster.now, reverse=True
-        )
-    return found
+def _failed_without_trace(app: Application, question: Question) -> bool:
+    """Whether it failed lately, and its operator has removed its pods."""
+    if not (app.resource and app.resource.failed) or app.pods or lacks_driver(app):
+        return False
+    now = app.cluster.now
+    return now - (app.resource.ended_at or app.started or now) <= question.since
 
 
 def _is_driven(app: Application) -> bool:

@@ -33,13 +33,13 @@ _WORTH_A_SUBMIT = 0.25
 """The share of the missing cores that another size has to start."""
 
 
-def next_submits(app: Application) -> list[Tried]:
-    """Those that start the whole application first."""
+def next_submits(app: Application, without: Sequence[type[Change]] = ()) -> list[Tried]:
+    """Those that start the whole application first. None has a change of a type in `without`."""
     start = _restored(app)
     base = start.tried(app)
     if _is_whole(base):
         return [(start, base)] if start.steps else []
-    found = list(_searched(start, base, app))
+    found = list(_searched(start, base, app, without))
     found += [*_best_size(start, base, app), *_fewer(start, base, app)]
     # If no executor starts at any size, something else has to change first, such as a limit that a quota demands.
     needed = list(_searched(start, base, app, (*_CLUSTERS, Shrink))) if not _started(base) else []

@@ -60,7 +60,9 @@ def spark_advice(diagnosis: Diagnosis, cluster: Cluster, limit: int) -> Advice:
     search = Search(_this_run(diagnosis, app), (*_NEW_PODS, *left_out(diagnosis)))
     scaling = _by_template(autoscaler_fixes(diagnosis, diagnosis.cluster, search.problem), diagnosis, app)
     now = [*scaling, *map(fix_of, search.best(2))]
-    plans = [] if Code.AWAITING_NODE in codes else next_submits(app)
+    # Nodes that help the pods as they are need no new submit, and sizing them is the slowest part of a search.
+    enough = [MoreNodes] if any(fix.add_nodes and _is_whole(fix) for fix in now) else []
+    plans = [] if Code.AWAITING_NODE in codes else next_submits(app, enough)
     later = [_with_others(outcome.fix, plan.others) for plan, outcome in plans if not plan.less_heap]
     less_heap = [_with_others(outcome.fix, plan.others) for plan, outcome in plans if plan.less_heap]
     fixes = _in_order(now, later, resubmit_first=codes[0] is Code.PLACEMENT_DROPPED)

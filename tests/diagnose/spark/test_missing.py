@@ -17,6 +17,7 @@ from tests.support.spark_objects import (
     kubeflow_application,
     kubeflow_run,
     log_text,
+    minutes_ago,
     spark_cluster,
 )
 
@@ -225,11 +226,9 @@ def test_a_long_wait_for_enough_executors_holds_every_task_back():
     assert "no task runs for 60m" in " ".join(entry.notes)
 
 
-def test_a_triage_finds_an_executor_that_died_and_was_replaced():
-    run = Run(conf=NIGHTLY | {"spark.executor.instances": "1"})
-    lost = "26/01/02 03:00:05 ERROR TaskSchedulerImpl: Lost executor 1 on 10.0.0.1: \n"
-    lost += "The executor with id 1 exited with exit code 52(JVM OOM).\n"
-    objects = [BIG, *run.submitted("big"), run.executor(2, "big")]
-    assert any(isinstance(need, LogOf) for need in answer.unread(Question(), spark_cluster(*objects)))
-    (entry,) = explained(spark_cluster(*objects, logs={run: lost}))
-    assert (codes(entry), entry.pods) == (["JvmOutOfMemory"], [f"default/{run.prefix}-exec-1"])
+@pytest.mark.parametrize(("age", "found"), [(30, [["OOMKilled"]]), (3000, [])])
+def test_a_triage_finds_an_application_that_failed_lately_and_has_no_pod_left(age, found):
+    message = "driver container failed with ExitCode: 137, Reason: OOMKilled"
+    status = {"terminationTime": minutes_ago(age), "driverInfo": {"podName": "nightly-driver"}}
+    cluster = spark_cluster(BIG, kubeflow_application(state="FAILED", message=message, status=status))
+    assert [codes(entry) for entry in explained(cluster)] == found
