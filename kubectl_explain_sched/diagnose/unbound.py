@@ -245,7 +245,7 @@ def _provisioning(draft: Unbound) -> Cause | None:
 def _without_nodes(draft: Unbound) -> Unbound:
     pod, cluster, recorded = draft.replay.pod, draft.cluster, draft.recorded
     causes = [_hedged(blocker_cause(blocker, cluster), draft) for blocker in draft.replay.pod_blockers]
-    if causes:
+    if causes := causes or list(limited.failing_claims(pod, cluster)):
         return _concluded(draft, causes)
     if not draft.pods:
         unknown = Cause(Code.UNDETERMINED, "Nodes could not be read, so it was not tried on any.", "possible", (), True)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from kubectl_explain_sched import admission
-from kubectl_explain_sched.diagnose.finding import Fact
+from kubectl_explain_sched.diagnose.finding import Cause, Code, Fact
 from kubectl_explain_sched.diagnose.pending.recorded import Recorded
+from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import show, show_all
 from kubectl_explain_sched.model.requests import pod_requests
-from kubectl_explain_sched.model.words import counted, lasting
+from kubectl_explain_sched.model.words import ago, counted, lasting
 
 
 def limited_facts(pod: Pod, cluster: Cluster) -> Iterator[Fact]:
@@ -19,6 +20,15 @@ def limited_facts(pod: Pod, cluster: Cluster) -> Iterator[Fact]:
         if room.hard:
             used = f"{room.resource} {show(room.resource, room.used)} of {show(room.resource, room.hard)} used"
             yield Fact("Quota", f"{room.quota.name}: {used}. It has admitted this pod, so it is not the cause.")
+
+
+def failing_claims(pod: Pod, cluster: Cluster) -> Iterator[Cause]:
+    """StorageClasses cannot be read from a namespace, but the claim's own events tell of a missing one."""
+    for claim in filter(None, (cluster.get(kinds.CLAIM, name, pod.namespace) for name in pod.claim_names)):
+        for event in cluster.events_of(claim)[-1:]:
+            if event.reason == "ProvisioningFailed" and not claim.spec.volume_name:
+                summary = f"Its claim {claim.name} has no volume. Making one failed{ago(event.time, cluster.now)}:"
+                yield Cause(Code.VOLUME, f"{summary} {event.message}", "likely")
 
 
 def request_for_help(pod: Pod, waiting: int, recorded: Recorded | None, cluster: Cluster) -> tuple[str, str]:

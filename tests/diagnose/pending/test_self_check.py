@@ -119,3 +119,13 @@ def test_a_pod_whose_volume_fails_to_be_made_is_not_called_schedulable():
 def test_without_nodes_the_reason_of_the_nodes_that_got_furthest_leads(reasons, codes):
     cluster = cluster_of(refused(f"0/42 nodes are available: {reasons}."), unread=[kinds.NODE])
     assert ask_cluster(cluster, "p").codes == codes
+
+
+def test_without_nodes_a_claims_own_failure_outranks_the_schedulers_stale_word():
+    missing = 'storageclass.storage.k8s.io "fast" not found'
+    failed = event(missing, "volumes", "2026-01-02T03:04:00Z", "ProvisioningFailed", "PersistentVolumeClaim", "data")
+    waiting = refused('could not find v1.PersistentVolumeClaim "default/data"', claims=["data"])
+    cluster = cluster_of(waiting, pvc(storage_class="fast"), failed, unread=[kinds.NODE, kinds.STORAGE_CLASS])
+    answer = ask_cluster(cluster, "p")
+    assert answer.codes == ["Volume"]
+    assert missing in answer.summary
