@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from kubectl_explain_sched.admission.quota import usage
 from kubectl_explain_sched.capacity.entrants import Entrant
 from kubectl_explain_sched.capacity.groups import Admitted
 from kubectl_explain_sched.capacity.slots import slots_on
 from kubectl_explain_sched.model import kinds
-from kubectl_explain_sched.model.reading import Seen
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.kinds import Kind
+from kubectl_explain_sched.model.meta import KubeObject
+from kubectl_explain_sched.model.needs import every
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.reading import Gap, Seen
 from kubectl_explain_sched.scheduler.needs import lowest_priority
 from kubectl_explain_sched.scheduler.profiles import is_known
 
@@ -18,22 +24,44 @@ def doubts_about(admitted: Sequence[Admitted], ours: Sequence[Entrant], rivals: 
     for each, entrant in zip(admitted, ours, strict=True):
         pod, cluster, cycle = entrant.pod, entrant.cluster, entrant.filters.cycle
         if cycle.undetermined:
-            yield from (f"{gap.what}: {gap.why}" for gap in cycle.gaps if not gap.what.startswith("Kubernetes"))
+            yield from (_clause(gap) for gap in cycle.gaps if not gap.what.startswith("Kubernetes"))
         if not is_known(pod.spec.scheduler_name, cluster):
             yield f"the rules of scheduler {pod.spec.scheduler_name} are not known"
         if pod.spec.scheduling_gates:
             yield "the pods are gated"
         if not each.group.created:
-            yield from (f"{gap.what}: {gap.why}" for gap in each.admission.gaps)
-            for kind in (kinds.QUOTA, kinds.LIMIT_RANGE):
-                if cluster.seen(kind, pod.namespace) < Seen.PRESUMED:
-                    yield f"{kind.resource} were not read"
+            yield from (_clause(gap) for gap in each.admission.gaps)
+            yield from _unseen_policies(pod, cluster)
     if _quota_is_contested(admitted):
         yield "which of the pods the quota admits depends on the order in which they are created"
     for entrant in ours[:_MOST_GROUPS_CHECKED]:
         for rival in rivals:
             if _displaces(rival, entrant):
                 yield f"{rival.pod.ref} may preempt pods that would then compete for the room"
+
+
+def is_withheld(kind: Kind[KubeObject], namespace: str, cluster: Cluster) -> bool:
+    """Whether there may be objects that were not seen. Files that have none are replayed as they are, with a gap."""
+    outcomes = (cluster.reading.outcomes.get(every(kind, scope)) for scope in (namespace, None))
+    absent = any(each and (each.seen or each.why.startswith("not in ")) for each in outcomes)
+    return cluster.seen(kind, namespace) < Seen.PRESUMED and not absent
+
+
+def _unseen_policies(pod: Pod, cluster: Cluster) -> Iterator[str]:
+    """A pod that takes the place of one that was admitted, and asks no more of a policy, is admitted too."""
+    old = cluster.actual.get(kinds.POD, pod.name, pod.namespace)
+    before, after = usage(old, cluster) if old else {}, usage(pod, cluster)
+    same_class = old is not None and old.spec.priority_class_name == pod.spec.priority_class_name
+    no_more = same_class and all(value <= before.get(name, 0) for name, value in after.items())
+    for kind, safe in ((kinds.QUOTA, no_more), (kinds.LIMIT_RANGE, before == after)):
+        if not safe and is_withheld(kind, pod.namespace, cluster):
+            yield f"{kind.resource} were not read"
+
+
+def _clause(gap: Gap) -> str:
+    if gap.why.startswith("not "):
+        return f"{gap.what} {'were' if gap.what in kinds.BY_RESOURCE else 'is'} {gap.why}"
+    return f"{gap.what} ({gap.why})"
 
 
 def _quota_is_contested(admitted: Sequence[Admitted]) -> bool:

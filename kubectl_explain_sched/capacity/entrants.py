@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from kubectl_explain_sched.capacity.likeness import likeness
-from kubectl_explain_sched.capacity.rules import Rules, inline_disks, named_nodes, names_one_node
+from kubectl_explain_sched.capacity.rules import Rules, inline_disks, named_nodes
 from kubectl_explain_sched.capacity.slots import demand, slots_on
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
@@ -87,9 +87,7 @@ class Entrant:
         ours, theirs = self.rules, other.rules
         if not (self.may_preempt and other.seats is None and other.pod.priority < self.pod.priority):
             return False
-        # Preemption clears one node at a time, so it cannot undo what a pod does to a whole zone.
-        near = all(names_one_node(key, self.cluster) for key in ours.kept_apart(theirs))
-        return near and not (ours.attracting or ours.spreads_with(other.pod) or ours.competes_for_volumes(theirs))
+        return ours.clears(theirs) and not (ours.attracting or ours.spreads_with(other.pod))
 
     def _work_out_most(self, state: NodeState) -> int:
         if state.name in self.avoid or (self.named is not None and state.name not in self.named):

@@ -72,17 +72,8 @@ def groups_of(pods: Iterable[Pod], cluster: Cluster, *, created: bool = False, o
 def admit_all(groups: Sequence[Group], cluster: Cluster) -> list[Admitted]:
     """In order, each group with the quota that those before it have left."""
     replaced = [pod for group in groups if not group.created for pod in group.members or (group.pod,)]
-    cluster, results = without(replaced, cluster), list[Admitted]()
-    for group in groups:
-        if group.created:
-            results.append(Admitted(group, Admission(group.pod), group.count))
-            continue
-        verdict = admission.admit(group.pod, cluster)
-        rooms = [] if verdict.refusals else [room.pods for room in admission.headroom(group.pod, cluster)]
-        results.append(Admitted(group, verdict, 0 if verdict.refusals else min([group.count, *rooms])))
-        if rooms and group is not groups[-1]:
-            cluster = cluster.changed(add=results[-1].pods)
-    return results
+    verdicts = admission.admit_in_turn(((g.pod, g.count) for g in groups if not g.created), without(replaced, cluster))
+    return [Admitted(g, Admission(g.pod), g.count) if g.created else Admitted(g, *next(verdicts)) for g in groups]
 
 
 def without(pods: Iterable[Pod], cluster: Cluster) -> Cluster:

@@ -1,7 +1,7 @@
 """The room that pods can get by preempting others."""
 
 from kubectl_explain_sched.capacity.entrants import Entrant
-from kubectl_explain_sched.capacity.rules import Rules, names_one_node
+from kubectl_explain_sched.capacity.rules import Rules
 from kubectl_explain_sched.capacity.slots import slots_on
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
@@ -23,13 +23,12 @@ def without_outranked(pod: Pod, count: int, cluster: Cluster) -> Cluster:
         if any(map(rules.spreads_with, victims)):
             return cluster
         if victims and (enough > 0 or rules.spreading) and entrant.most_on(state):
-            near = [victim for victim in victims if _is_near(rules, Rules(victim, cluster))]
+            near = [victim for victim in victims if _clears(rules, victim)]
             enough -= bool(slots_on(state.without(*near), entrant.demand))
             gone += near
     return cluster.changed(remove=gone) if gone else cluster
 
 
-def _is_near(ours: Rules, victim: Rules) -> bool:
-    """Preemption clears one node, so it does not undo what a victim does to the nodes around it."""
-    near = all(names_one_node(key, ours.cluster) for key in ours.kept_apart(victim))
-    return near and not ours.competes_for_volumes(victim)
+def _clears(rules: Rules, victim: Pod) -> bool:
+    simple = rules.plain and not victim.spec.affinity.pod_anti_affinity.required
+    return simple or rules.clears(Rules(victim, rules.cluster))

@@ -76,6 +76,15 @@ class Rules:
         own = {term.topology_key for term in self.repelling if self._selects(term, other.pod)}
         return own | {term.topology_key for term in other.repelling if other._selects(term, self.pod)}
 
+    def clears(self, other: "Rules") -> bool:
+        """Whether preempting the other pod from a node is sure to undo all that it does to this one.
+
+        Preemption clears one node, not a zone. And the scheduler does not retry a pod when one that repelled it goes.
+        """
+        if any(other._selects(term, self.pod) for term in other.repelling) or self.competes_for_volumes(other):
+            return False
+        return all(names_one_node(key, self.cluster) for key in self.kept_apart(other))
+
     def clashes_on_node(self, other: "Rules") -> bool:
         """Whether they may want the same host port or disk."""
         ports = any(_port_id(ours) == _port_id(theirs) for ours in self.ports for theirs in other.ports)

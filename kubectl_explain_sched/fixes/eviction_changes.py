@@ -24,6 +24,8 @@ class Move(Change):
     pods: tuple[Pod, ...] = field(compare=False)
     selectors: tuple[tuple[str, str], ...] = field(compare=False, default=())
     """The namespace and label selector of each ReplicaSet's pods."""
+    unchecked: bool = False
+    """Whether the files had no PodDisruptionBudgets to go by."""
 
     @property
     def nodes(self) -> list[str]:
@@ -42,8 +44,9 @@ class Move(Change):
     def cost(self) -> str:
         one = len(self.pods) == 1
         lost = " and lose what is in emptyDir" if any(v.empty_dir for p in self.pods for v in p.spec.volumes) else ""
+        budgets = " No PodDisruptionBudget was in the files; check for one." if self.unchecked else ""
         restarts = f"{counted(len(self.pods), 'pod')} will restart elsewhere{lost}"
-        return f"{restarts}; there is room for {'it' if one else 'them'}."
+        return f"{restarts}; there is room for {'it' if one else 'them'}.{budgets}"
 
     @property
     def harm(self) -> float:
@@ -84,7 +87,7 @@ class UsePriority(PodChange):
     value: int
     create: bool = False
     victims: tuple[str, ...] = ()
-    """Whom the first pod would preempt."""
+    """Whom one of the pods could preempt."""
     protected: bool = False
 
     @property
@@ -93,7 +96,7 @@ class UsePriority(PodChange):
 
     @property
     def cost(self) -> str:
-        first = f", starting with {listed(self.victims)}" if self.victims else ""
+        first = f", such as {listed(self.victims)}" if self.victims else ""
         budget = " That breaks a PodDisruptionBudget." if self.protected else ""
         return f"It preempts pods of lower priority{first}; they may find no other room.{budget}"
 

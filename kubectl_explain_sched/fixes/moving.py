@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations, islice
 
 from kubectl_explain_sched import admission
+from kubectl_explain_sched.capacity.doubts import is_withheld
 from kubectl_explain_sched.capacity.entrants import Entrant
-from kubectl_explain_sched.capacity.run import on_node
-from kubectl_explain_sched.capacity.slots import slots_on
+from kubectl_explain_sched.capacity.slots import demand, slots_on
+from kubectl_explain_sched.capacity.taints import keeping_out
 from kubectl_explain_sched.fixes.change import edits_pod, is_system
 from kubectl_explain_sched.fixes.eviction_changes import Move
 from kubectl_explain_sched.fixes.sizing import Attempt
@@ -16,9 +18,12 @@ from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.quantity import Amounts
 from kubectl_explain_sched.model.reading import Seen
+from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.workloads import Deployment, Job
 from kubectl_explain_sched.scheduler.blockers import Blocker, ByPods, Shortfall
+from kubectl_explain_sched.scheduler.plugins.node_affinity import selects
 
 # A Job's or Spark's pod would come back too, but without the work that it has done.
 _RECREATING = ("ReplicaSet", "ReplicationController", "StatefulSet")
@@ -34,9 +39,12 @@ def with_moves(base: Trial, attempt: Attempt) -> Iterator[Trial]:
     best, latest, moved = base, base, tuple[Pod, ...]()
     while not latest.complete:
         gaps = (gap for gap in _gaps(latest, moved) if len(moved) + len(gap) <= _MOST_MOVED)
-        options = (((*moved, *gap), base.changes) for gap in islice(gaps, _MOST_TRIED))
-        tried = [(pods, attempt([*changes, _move(pods, base.cluster)])) for pods, changes in options]
-        safe = [(pods, trial) for pods, trial in tried if _all_return(trial)]
+        safe: list[tuple[tuple[Pod, ...], Trial]] = []
+        for pods in ((*moved, *gap) for gap in islice(gaps, _MOST_TRIED)):
+            if _all_return(trial := attempt([*base.changes, _move(pods, base.cluster)])):
+                safe.append((pods, trial))
+                if trial.starts > latest.starts:
+                    break
         if not safe:
             break
         moved, latest = max(safe, key=lambda each: (each[1].starts > latest.starts, -len(each[0]), each[1].starts))
@@ -53,7 +61,8 @@ def _all_return(trial: Trial) -> bool:
 def _move(pods: Sequence[Pod], cluster: Cluster) -> Move:
     replicated = [pod for pod in pods if pod.controller and pod.controller.kind != "StatefulSet" and pod.labels]
     selectors = {(pod.namespace, ",".join(f"{k}={v}" for k, v in sorted(pod.labels.items()))) for pod in replicated}
-    return Move(tuple(pod.ref for pod in pods), tuple(pods), tuple(sorted(selectors)))
+    unchecked = any(cluster.seen(kinds.BUDGET, pod.namespace) < Seen.PRESUMED for pod in pods)
+    return Move(tuple(pod.ref for pod in pods), tuple(pods), tuple(sorted(selectors)), unchecked)
 
 
 def _gaps(trial: Trial, moved: Sequence[Pod]) -> Iterator[tuple[Pod, ...]]:
@@ -111,15 +120,22 @@ def _gap_on(
 
 
 def _fit_elsewhere(pods: Sequence[Pod], closed: set[str], cluster: Cluster) -> bool:
-    """A first look, which spares most full trials."""
-    cluster = cluster.changed(remove=pods)
+    """A first look, at size, labels and taints alone, which spares most full trials."""
+    filled: dict[str, NodeState] = {}
     for pod in pods:
-        again = Entrant(admission.recreated(pod), 1, cluster, avoid=frozenset(closed))
-        roomy = (state for state in again.states() if slots_on(state, again.demand))
-        if not (home := next((state for state in roomy if not again.blockers(state)), None)):
+        wanted = demand(pod_requests(pod, cluster.release))
+        key = "room for", tuple(wanted.items())
+        roomy = cluster.memo(key, partial(_with_room, wanted, cluster))
+        states = (filled.get(state.name, state) for state in roomy if state.name not in closed)
+        usable = (state for state in states if selects(pod, state) and all(map(pod.tolerates, keeping_out(state.node))))
+        if not (home := next((state for state in usable if slots_on(state, wanted)), None)):
             return False
-        cluster = cluster.changed(add=[on_node(pod, home.name)]) if pod is not pods[-1] else cluster
+        filled[home.name] = home.with_pod(pod)
     return True
+
+
+def _with_room(wanted: Amounts, cluster: Cluster) -> list[NodeState]:
+    return [state for state in cluster.nodes.values() if slots_on(state, wanted)]
 
 
 def _is_movable(pod: Pod, trial: Trial) -> bool:
@@ -134,8 +150,8 @@ def _is_movable(pod: Pod, trial: Trial) -> bool:
         return False
     # Its replacement is created while it still counts toward its quota.
     rooms = admission.headroom(admission.recreated(pod), cluster) if cluster.all(kinds.QUOTA, pod.namespace) else []
-    known = all(cluster.seen(kind, pod.namespace) >= Seen.PRESUMED for kind in (kinds.BUDGET, kinds.QUOTA))
-    return known and all(room.pods for room in rooms)
+    unseen = any(is_withheld(kind, pod.namespace, cluster) for kind in (kinds.BUDGET, kinds.QUOTA))
+    return not unseen and all(room.pods for room in rooms)
 
 
 def _within_budgets(pods: Sequence[Pod], cluster: Cluster) -> bool:

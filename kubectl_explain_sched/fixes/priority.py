@@ -1,7 +1,8 @@
 """The lowest priority with which the pods preempt enough, and never a system pod."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from msgspec import structs
 
@@ -16,13 +17,11 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Seen
-from kubectl_explain_sched.scheduler.filters import Filters
-from kubectl_explain_sched.scheduler.pipeline import replay
-from kubectl_explain_sched.scheduler.preemption import preempt
-from kubectl_explain_sched.scheduler.victims import choose_victims
+from kubectl_explain_sched.model.workloads import Deployment, Job
+from kubectl_explain_sched.scheduler.victims import best_of, choose_victims
 
 _HIGHEST_FOR_USERS = 1_000_000_000
-_MOST_TRIED = 3
+_MOST_TRIED, _MOST_NODES_TRIED = 3, 20
 
 
 def with_priority(base: Trial, attempt: Attempt) -> Iterator[Trial]:
@@ -33,8 +32,8 @@ def with_priority(base: Trial, attempt: Attempt) -> Iterator[Trial]:
         trial = attempt([*base.changes, change])
         if trial.complete:
             pod = trial.pod
-            if not _may_evict_system_pods(pod, base.problem.wanted, trial.cluster):
-                yield attempt([*base.changes, _with_victims(change, pod, base)])
+            if not _may_evict(pod, base.problem.wanted, trial.cluster, _spared(trial)):
+                yield replace(trial, changes=(*base.changes, _with_victims(change, trial)))
             return
 
 
@@ -58,24 +57,41 @@ def _options(pod: Pod, cluster: Cluster) -> Iterator[UsePriority]:
             yield UsePriority(name, value, create=True)
 
 
-def _may_evict_system_pods(pod: Pod, count: int, cluster: Cluster) -> bool:
-    """On any node that it can take, however many of the pods go there. Among equals, system pods go first."""
+def _spared(trial: Trial) -> Callable[[Pod], bool]:
+    """System pods, and the pod's own running replicas unless they are all replaced anyway."""
+    subject, replaced = trial.problem.subject, isinstance(trial.problem.workload, Deployment | Job)
+
+    def spared(pod: Pod) -> bool:
+        own = pod.controller == subject.controller and (subject.controller or pod.labels == subject.labels != {})
+        return is_system(pod) or bool(own and pod.namespace == subject.namespace and not replaced)
+
+    return spared
+
+
+def _may_evict(pod: Pod, count: int, cluster: Cluster, spared: Callable[[Pod], bool]) -> bool:
+    """On any node that it can take, however many of the pods go there. Among equals, spared pods go first."""
     entrant = Entrant(pod, count, cluster)
     for state in entrant.states():
-        if not any(map(is_system, entrant.victims_on(state))):
+        if not any(map(spared, entrant.victims_on(state))):
             continue
-        filters = Filters(pod, cluster) if not entrant.rules.plain else entrant.filters
-        last = NodeState(state.node, tuple(sorted(state.pods, key=is_system)), state.release)
+        filters = entrant.filters
+        last = NodeState(state.node, tuple(sorted(state.pods, key=spared)), state.release)
         for number in range(entrant.most_on(state)):
             victims = () if filters.passes(last) else choose_victims(filters, last).victims
-            if any(map(is_system, victims)):
+            if any(map(spared, victims)):
                 return True
             copy = structs.replace(pod, metadata=structs.replace(pod.metadata, name=f"{pod.name}/{number}"))
             last = last.without(*victims).with_pod(on_node(copy, state.name))
     return False
 
 
-def _with_victims(change: UsePriority, pod: Pod, base: Trial) -> UsePriority:
-    best = preempt(replay(pod, base.placement.cluster)).best
+def _with_victims(change: UsePriority, trial: Trial) -> UsePriority:
+    """The scheduler's choice among the first nodes on which preemption would help."""
+    cluster = trial.cluster
+    ours = Entrant(trial.pod, 1, cluster)
+    states = (
+        state for state in ours.states() if ours.victims_on(state) and ours.most_on(state) and ours.blockers(state)
+    )
+    best = best_of([choose_victims(ours.filters, state) for state in islice(states, _MOST_NODES_TRIED)], cluster.now)
     victims = tuple(victim.ref for victim in best[0].victims) if best else ()
     return replace(change, victims=victims, protected=any(each.violations for each in best))

@@ -7,7 +7,7 @@ requests, more nodes, moved pods, a priority), and extended with whatever stops 
 
 import heapq
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 
 from kubectl_explain_sched.fixes.admitting import admitting
 from kubectl_explain_sched.fixes.change import Change
@@ -31,6 +31,7 @@ _FINISHERS: dict[type[Change], Callable[[Trial, Attempt], Iterator[Trial]]] = {
     UsePriority: with_priority,
 }
 _MOST_OPENINGS, _FEWEST_OPENINGS, _NODE_VISITS = 16, 3, 10_000
+_TRIAL_VISITS = 40_000
 _FINISH = 3
 """About the least harm that a sized change adds."""
 
@@ -81,7 +82,10 @@ class Search:
             trial = self.attempt(opening)
             if trial.admitted and not self.base.admitted:
                 self.admitting = self.admitting or trial
-            found += [each for each in (trial, *self._finished(trial, complete)) if each.starts > self.base.starts]
+            for each in chain([trial], self._finished(trial, found)):
+                found += [each] * (each.starts > self.base.starts)
+            if self._has_enough(found):
+                break
             for extension, has_room in () if trial.complete else self._extensions(trial):
                 if not any(isinstance(change, self.without) for change in extension):
                     joined = _joined(opening, extension)
@@ -90,8 +94,16 @@ class Search:
                     )
         return found
 
-    def _finished(self, trial: Trial, complete: Sequence[Trial]) -> Iterator[Trial]:
+    def _has_enough(self, found: Sequence[Trial]) -> bool:
+        """On a large cluster every trial is dear, so the search ends sooner, once there is something to offer."""
+        spent = len(self._trials) * len(self.problem.cluster.nodes) / _TRIAL_VISITS
+        return spent > (1 if any(each.complete for each in found) else 6)
+
+    def _finished(self, trial: Trial, found: Sequence[Trial]) -> Iterator[Trial]:
         for kind, finisher in () if trial.complete else _FINISHERS.items():
+            complete = [each for each in found if each.complete]
+            if kind is not Shrink and self._has_enough(found):
+                return
             bettered = any(
                 _kinds(each) <= _kinds(trial) | {kind} and each.harm < trial.harm + _FINISH for each in complete
             )

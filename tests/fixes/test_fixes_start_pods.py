@@ -104,7 +104,7 @@ class Build:
 
 
 def run(plane, chosen):
-    tally = Counter()
+    tally = Counter(applied=0)
     for case in chosen:
         stage = Build(plane, case)
         if not (explanation := stage.explanation()):
