@@ -14,6 +14,7 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Gap
+from kubectl_explain_sched.model.words import listed
 from kubectl_explain_sched.spark import find, pods
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.needs import finding_needs, log_needs, settings_needs
@@ -53,7 +54,12 @@ def triage(question: Question, cluster: Cluster) -> list[Diagnosis]:
 
 
 def triage_gaps(question: Question, cluster: Cluster) -> Iterator[Gap]:
-    unread = [app for app in _suspects(_selected(question, cluster), cluster)[MOST_READ:] if not app.submitted]
+    apps = _selected(question, cluster)
+    unsure = [app for app in apps if _is_driven(app) and app.may_want_more and not (app.refusal or app.never_created)]
+    if blocked := [app.owner for app in unsure if _would_be_refused(app, cluster)]:
+        why = f"another executor of {listed(blocked)} would be refused, and only a driver's log tells if one is wanted"
+        yield Gap("demand of Spark applications", why)
+    unread = [app for app in _suspects(apps, cluster)[MOST_READ:] if not app.submitted]
     if unread:
         why = f"not read for {len(unread)} of the running ones, which may lack executors; ask for one as spark/NAME"
         yield Gap("settings of Spark applications", why)

@@ -68,7 +68,7 @@ def spark_advice(diagnosis: Diagnosis, cluster: Cluster, limit: int) -> Advice:
     fixes = _in_order(now, later, resubmit_first=codes[0] is Code.PLACEMENT_DROPPED)
     if less_heap and not fixes:
         fixes = [_larger_room(diagnosis, app, cluster)]
-    chosen = [*fixes, *less_heap][:limit]
+    chosen = [fix if fix.verified else replace(fix, starts=None) for fix in (*fixes, *less_heap)][:limit]
     chosen.sort(key=lambda fix: _is_for_later(fix) != _is_for_later(fixes[0]))
     may_wait = any(cause.may_clear for cause in diagnosis.causes) and Code.AWAITING_NODE not in codes
     told_apart = search.problem.subject.controller or not app.pods

@@ -1,6 +1,6 @@
 import pytest
 
-from kubectl_explain_sched.diagnose import answer
+from kubectl_explain_sched.diagnose import answer, spark
 from kubectl_explain_sched.diagnose.question import Question
 from kubectl_explain_sched.diagnose.spark.targets import MOST_READ
 from kubectl_explain_sched.model import kinds
@@ -232,3 +232,9 @@ def test_a_triage_finds_an_application_that_failed_lately_and_has_no_pod_left(ag
     status = {"terminationTime": minutes_ago(age), "driverInfo": {"podName": "nightly-driver"}}
     cluster = spark_cluster(BIG, kubeflow_application(state="FAILED", message=message, status=status))
     assert [codes(entry) for entry in explained(cluster)] == found
+
+
+def test_a_triage_names_a_client_whose_next_executor_would_be_refused_as_a_gap():
+    cluster = spark_cluster(BIG, FULL, *RUN.executors(["big"] * 4, owner=None))
+    assert explained(cluster) == []
+    assert ["spark/nightly" in gap.why for gap in spark.triage_gaps(Question(), cluster)] == [True]
