@@ -1,0 +1,125 @@
+"""Shell completion. kubectl passes the words after the plugin's name, the unfinished one last.
+
+It reads back one candidate a line, each with an optional description after a tab, and then `:` and a directive.
+"""
+
+import gc
+import os
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import fields
+from functools import cache
+from typing import Any
+
+import click
+
+from kubectl_explain_sched.cli import candidates
+from kubectl_explain_sched.cli.candidates import Candidates, Read
+from kubectl_explain_sched.cli.options import COMMAND, parse
+from kubectl_explain_sched.model.kinds import Kind
+
+_FILES, _NO_SPACE, _NO_FILES = 0, 2, 4
+_PATIENCE_SECONDS = 3
+_OPTIONS = {
+    name: option
+    for option in COMMAND.get_params(click.Context(COMMAND, **COMMAND.context_settings))
+    if isinstance(option, click.Option)
+    for name in option.opts
+}
+
+
+def main() -> None:
+    gc.disable()
+    with os.fdopen(os.dup(1), "w", encoding="utf-8") as answer, suppress(Exception, KeyboardInterrupt):
+        # The terminal belongs to the shell's line editor: nothing may write on it, and no credential plugin may prompt.
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in (0, 1, 2):
+            os.dup2(nowhere, stream)
+        answer.write("".join(f"{line}\n" for line in complete(sys.argv[1:] or [""])))
+    # A read that ran out of time is still under way.
+    os._exit(0)
+
+
+def complete(words: Sequence[str]) -> list[str]:
+    *before, word = words
+    if word.startswith("-") and "=" in word:
+        # The shell keeps `--flag=` itself, and wants only the value.
+        name, _, word = word.partition("=")
+        before.append(name)
+        if name not in _OPTIONS or _OPTIONS[name].is_flag:
+            return [f":{_NO_FILES}"]
+    option = _OPTIONS.get(before[-1]) if before else None
+    if option and not option.is_flag:
+        if option.metavar in ("FILE", "PATH"):
+            return [f":{_FILES}"]
+        found = _values(option, before[:-1])
+    elif word.startswith("-"):
+        found = {name: option.help or "" for name, option in _OPTIONS.items()}
+    else:
+        found = _targets(before, word)
+    return _lines(found, word)
+
+
+def _lines(found: Candidates, word: str) -> list[str]:
+    # Shells evaluate what they complete, so a name from a file is offered only if it is as plain as a real one.
+    offered = [name for name in found if name.startswith(word) and all(c.isalnum() or c in "-._/" for c in name)]
+    lines = [f"{name}\t{found[name]}" if found[name].isprintable() else name for name in offered]
+    unfinished = bool(offered) and all(name.endswith("/") for name in offered)
+    return [*(line.rstrip("\t") for line in lines), f":{_NO_FILES | _NO_SPACE * unfinished}"]
+
+
+def _values(option: click.Option, before: list[str]) -> Candidates:
+    if isinstance(option.type, click.Choice):
+        return dict.fromkeys(option.type.choices, "")
+    find = {"namespace": candidates.namespaces, "node": candidates.nodes}.get(option.name or "")
+    return _from_cluster(find, before) if find else {}
+
+
+def _targets(before: list[str], word: str) -> Candidates:
+    found = _from_cluster(lambda read: candidates.targets(read, word), before)
+    types = {} if "/" in word else candidates.TYPE_PREFIXES
+    return {name: about for name, about in found.items() if name not in before} | types
+
+
+def _from_cluster(find: Callable[[Read], Candidates], before: list[str]) -> Candidates:
+    """Nothing, if the line so far is wrong or the cluster is slow. A --request-timeout on the line sets the limit."""
+    found: Candidates = {}
+    with suppress(Exception):
+        flags = parse(before)
+        read = _reader(flags)
+        looking = threading.Thread(target=lambda: found.update(find(read)), daemon=True)
+        looking.start()
+        looking.join(None if flags["request_timeout"] else _PATIENCE_SECONDS)
+    return dict(found)
+
+
+def _reader(flags: Mapping[str, Any]) -> Read:
+    """Reads the cluster that the command itself would. Imports come first, so they do not use up the time allowed."""
+    if flags["demo"] or flags["snapshot"]:
+        from kubectl_explain_sched.sources import files
+
+        opened = cache(files.FileSource(flags["snapshot"] or [files.DEMO]).open)
+
+        def from_files(kind: Kind[Any], everywhere: bool = False) -> list[Any]:
+            reading = opened()
+            namespace = flags["namespace"] or reading.namespace or "default"
+            objects = reading.objects.get(kind.resource, {}).values()
+            return [each for each in objects if everywhere or each.namespace == namespace]
+
+        return from_files
+
+    from kubectl_explain_sched.sources.api import Api, Refused
+    from kubectl_explain_sched.sources.kubeconfig import Connection
+    from kubectl_explain_sched.sources.listing import list_objects
+
+    def from_server(kind: Kind[Any], everywhere: bool = False) -> list[Any]:
+        try:
+            return list_objects(api, kind, None if everywhere else flags["namespace"] or api.namespace).objects
+        except Refused:
+            return []
+
+    same = {each.name: flags[each.name] for each in fields(Connection) if each.name in flags}
+    api = Api(Connection(as_groups=flags["as_group"], **same))
+    return from_server
