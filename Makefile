@@ -5,14 +5,23 @@ WORKERS ?= 2
 PARITY ?=
 # Which benchmarks to run, such as BENCH="files".
 BENCH ?=
+# Where the krew archive is put, and the URL of the folder that will serve it.
+DIST ?= dist
+DOWNLOAD_BASE ?=
+HOMEPAGE ?=
+MANIFEST ?= krew-manifest.yaml
+# The archive is frozen in an environment of its own, so that no development tool can slip into it.
+DIST_VENV ?= build/venv
 
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := -m pip install --quiet --disable-pip-version-check
+WRITE_MANIFEST = packaging/manifest.py "$(DIST)" --output "$(MANIFEST)" \
+	--download-base "$(DOWNLOAD_BASE)" --homepage "$(HOMEPAGE)"
 
 # Tests start the plugin hundreds of times, and without cached bytecode each start is several times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all parity bench lint tools
+.PHONY: demo test test-all kind-test parity bench lint tools record-demo schema wheel dist manifest
 
 demo: $(VENV)/.runtime
 	@$(BIN)/kubectl-explain_scheduling --demo -A
@@ -22,6 +31,9 @@ test: tools
 
 test-all: tools
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal
+
+kind-test: $(VENV)/.dev
+	$(BIN)/python -m tests.kind.run
 
 parity: $(VENV)/.dev
 	$(BIN)/python -m tests.parity.run $(PARITY)
@@ -33,19 +45,41 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy packaging
 	$(BIN)/lint-imports
 
 tools: $(VENV)/.dev
 	$(BIN)/python -m tests.support.tools
 
-$(BIN)/python:
+record-demo: $(VENV)/.dev
+	$(BIN)/python -m tests.demo.record
+
+schema: $(VENV)/.runtime
+	$(BIN)/python packaging/report_schema.py docs/report.schema.json
+
+wheel: $(VENV)/.dev
+	$(BIN)/python -m build --no-isolation --outdir "$(DIST)"
+
+dist: $(DIST_VENV)/.freezer
+	$(DIST_VENV)/bin/python $(INSTALL) --no-deps --force-reinstall .
+	$(DIST_VENV)/bin/python packaging/archive.py "$(DIST)"
+	$(DIST_VENV)/bin/python $(WRITE_MANIFEST)
+
+manifest: $(VENV)/.runtime
+	$(BIN)/python $(WRITE_MANIFEST)
+
+$(BIN)/python $(DIST_VENV)/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: set PYTHON.")'
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv $(@:/bin/python=)
 
 $(VENV)/.runtime: requirements.txt pyproject.toml | $(BIN)/python
-	$(PIP) -r requirements.txt -e .
+	$(BIN)/python $(INSTALL) -r requirements.txt -e .
 	@touch $@
 
 $(VENV)/.dev: requirements-dev.txt $(VENV)/.runtime
-	$(PIP) -r requirements-dev.txt
+	$(BIN)/python $(INSTALL) -r requirements-dev.txt
+	@touch $@
+
+$(DIST_VENV)/.freezer: requirements-dist.txt requirements.txt | $(DIST_VENV)/bin/python
+	$(DIST_VENV)/bin/python $(INSTALL) --no-compile -r requirements-dist.txt
 	@touch $@
