@@ -2,7 +2,9 @@
 
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
 
 from kubectl_explain_sched.diagnose.question import Question, Target
 from kubectl_explain_sched.explain import read_until_done
@@ -41,11 +43,11 @@ def build(plane, pause):
     """Every node exists before a pod waits, so that each message of the scheduler counts them all."""
     plane.create(*(objects.node(f"ml-{n}", cpu="8", memory="30Gi", labels=ML) for n in (1, 2)))
     _, refused = spark_stories.refused_by_quota(plane)
-    death = death_stories.oom_killed_executor(plane, ["ml-1", "ml-2"], node_selector=ML)
     plain_stories.shop(plane)
     spark_stories.fragmented(plane)
     asked = datetime.now(UTC).strftime("%y/%m/%d %H:%M:%S")
     time.sleep(pause)
+    death = death_stories.oom_killed_executor(plane, ["ml-1", "ml-2"], node_selector=ML)
     plane.start_scheduler()
     counted = f"0/{len(plane.items('Node'))} nodes"
     for pod in plane.items("Pod"):
@@ -65,6 +67,11 @@ def questions(cluster, death):
             yield Question(pod.namespace, (Target("spark", name),))
 
 
+def backdated(pod):
+    """The API server stamps a pod with the present, but this story's log and series began 19 minutes ago."""
+    return replace(pod, metadata=replace(pod.metadata, creation_timestamp=pod.created - timedelta(minutes=19)))
+
+
 def record(path, pause=0):
     """`pause` lets the pods wait for some seconds, so that they have an age."""
     with ControlPlane() as plane:
@@ -73,6 +80,7 @@ def record(path, pause=0):
             live = LiveSource(Connection(str(plane.kubeconfig())), prometheus=History(from_flags(prometheus.url)))
             reading = live.open()
             live.fetch([every(kind) for kind in kinds.ALL], reading)
+            reading.add([backdated(pod) for pod in Cluster(reading).all(kinds.POD, death_stories.NAMESPACE)])
             for question in questions(Cluster(reading), death):
                 read_until_done(question, WithLogs(live, logs), reading)
     reading.namespace = None
