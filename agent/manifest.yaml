@@ -1,3 +1,4 @@
+# Rendered from agent/chart by `python -m tests.agent.chart`.
 ---
 # Source: explain-sched-agent/templates/namespace.yaml
 apiVersion: v1

@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 DEFAULT_VERSION = "1.34.3"
@@ -87,6 +88,35 @@ async def _install_with_rattler(spec, prefix):
     records = await rattler.solve([CHANNEL], [spec], gateway=gateway, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, target_prefix=prefix, cache_dir=CACHE / "rattler" / "pkgs", show_progress=False)
     (Path(prefix) / ".linked").touch()
+
+
+def promtool():
+    """conda-forge's Prometheus comes without it. It is taken from PATH, else unpacked from the system's apt sources."""
+    if found := shutil.which("promtool"):
+        return Path(found)
+    path = CACHE / "promtool" / "promtool"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with (CACHE / "promtool.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # Newer releases of Debian and Ubuntu give it a package of its own.
+            if not (path.exists() or any(_unpack_deb(package, path) for package in ("promtool", "prometheus"))):
+                raise ToolError("promtool is not on PATH, and apt-get could not download it: try `apt-get update`")
+    return path
+
+
+def _unpack_deb(package, path):
+    """Needs no root, and starts no service."""
+    if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
+        return False
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        subprocess.run(["apt-get", "download", package], cwd=scratch, capture_output=True, check=False)
+        for archive in Path(scratch).glob("*.deb"):
+            unpacked = subprocess.run(["dpkg-deb", "--extract", archive, scratch], capture_output=True, check=False)
+            program = Path(scratch) / "usr" / "bin" / path.name
+            if unpacked.returncode == 0 and program.exists():
+                program.rename(path)
+    return path.exists()
 
 
 def main():

@@ -1,0 +1,70 @@
+"""The executor shapes of each namespace: those that it has, else those that it last had."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from kubectl_explain_sched import admission
+from kubectl_explain_sched.capacity.shapes import Shape, shapes_of
+from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.reading import Seen
+from kubectl_explain_sched.spark import find
+from kubectl_explain_sched.spark.application import Application
+
+MOST_IN_CLUSTER = 10
+MOST_IN_NAMESPACE = 5
+REMEMBERED_FOR = timedelta(hours=24)
+
+
+class ExecutorShapes:
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[datetime, list[Shape]]] = {}
+
+    def by_namespace(self, cluster: Cluster) -> dict[str, list[Shape]]:
+        """The commonest first. A shape's name comes from its requests alone, so it never changes."""
+        apps: dict[str, list[Application]] = {}
+        for app in find.applications(cluster, None):
+            apps.setdefault(app.namespace, []).append(app)
+        self._last = {
+            namespace: last
+            for namespace, last in self._last.items()
+            if cluster.now - last[0] < REMEMBERED_FOR and not is_deleted(namespace, cluster)
+        }
+        found = {namespace: shapes for namespace, (_, shapes) in self._last.items()}
+        for namespace, own in apps.items():
+            if shapes := _commonest([pod for app in own if not app.ended for pod in _executors(app)], cluster):
+                self._last[namespace] = cluster.now, [replace(shape, pods=shape.pods[:1]) for shape in shapes]
+                found[namespace] = shapes
+            elif namespace not in found:
+                recent = (app for app in own if app.started and cluster.now - app.started < REMEMBERED_FOR)
+                found[namespace] = _commonest(next(filter(None, map(_executors, recent)), ()), cluster)
+        return found
+
+
+def in_cluster(by_namespace: Mapping[str, Sequence[Shape]]) -> list[Shape]:
+    merged: dict[str, Shape] = {}
+    for shape in (shape for namespace in sorted(by_namespace) for shape in by_namespace[namespace]):
+        known = merged.get(shape.name)
+        merged[shape.name] = replace(shape, pods=[*known.pods, *shape.pods]) if known else shape
+    return sorted(merged.values(), key=_rarity)[:MOST_IN_CLUSTER]
+
+
+def is_deleted(namespace: str, cluster: Cluster) -> bool:
+    return cluster.seen(kinds.NAMESPACE) is Seen.WHOLE and not cluster.get(kinds.NAMESPACE, namespace)
+
+
+def _executors(app: Application) -> Sequence[Pod]:
+    """Those that it has, else the one that it would create."""
+    if app.live:
+        return app.live
+    return [admission.admit(app.submission.executor, app.cluster).pod] if app.submission else []
+
+
+def _commonest(executors: Sequence[Pod], cluster: Cluster) -> list[Shape]:
+    return sorted(shapes_of(executors, cluster), key=_rarity)[:MOST_IN_NAMESPACE]
+
+
+def _rarity(shape: Shape) -> tuple[int, str]:
+    return -len(shape.pods), shape.name
