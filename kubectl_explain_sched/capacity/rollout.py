@@ -1,8 +1,9 @@
 """How far an update is sure to get while the old pods hold their room."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 from kubectl_explain_sched.admission import recreated
 from kubectl_explain_sched.admission.rollout import Rollout
@@ -23,10 +24,19 @@ class Rolled:
     wanted: int
     holding: tuple[Pod, ...]
     """The old pods that are still there by then."""
-    last: Placement
-    """The new pods that the controller has asked for by then, beside `holding`."""
     exact: bool
-    doubts: tuple[str, ...]
+    deciding: Placement
+    """The step of the update that `started` comes from."""
+    place_last: Callable[[], Placement]
+
+    @cached_property
+    def last(self) -> Placement:
+        """The new pods that the controller has asked for by then, beside `holding`."""
+        return self.place_last()
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        return self.deciding.doubts
 
     @property
     def complete(self) -> bool:
@@ -55,8 +65,8 @@ def roll_out(plan: Rollout, cluster: Cluster, effort: Effort | None = None) -> R
     else:
         started, exact = _one_for_one(plan, started, cluster), False
     gone = plan.leaving(started)
-    last = _step(plan, plan.new[: plan.created(started)], gone, cluster, effort)
-    return Rolled(started, len(plan.new), plan.old[len(gone) :], last, exact or started == len(plan.new), last.doubts)
+    last = partial(_step, plan, plan.new[: plan.created(started)], gone, cluster, effort)
+    return Rolled(started, len(plan.new), plan.old[len(gone) :], exact or started == len(plan.new), step, last)
 
 
 def _step(
@@ -76,7 +86,7 @@ def _in_place(plan: Rollout, cluster: Cluster) -> Rolled:
     halts = bool(plan.old) and stuck >= (plan.surge or plan.unavailable)
     fresh = len(plan.new) - len(plan.old)
     started = max(0, fresh - stuck) if halts else last.started
-    return Rolled(started, len(plan.new), plan.old if halts else (), last, last.exact and not halts, last.doubts)
+    return Rolled(started, len(plan.new), plan.old if halts else (), last.exact and not halts, last, lambda: last)
 
 
 def _has_fixed_order(plan: Rollout) -> bool:

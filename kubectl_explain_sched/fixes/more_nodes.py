@@ -75,7 +75,7 @@ def with_more_nodes(base: Trial, attempt: Attempt) -> Iterator[Trial]:
             each = min(most, each * 2 + 1)
         counts = dict.fromkeys(names, each)
         if tried(counts).starts > base.starts:
-            yield (fewest := eased(tried, counts, dict.fromkeys(names, range(each + 1))))
+            yield (fewest := eased(tried, counts, dict.fromkeys(names, range(each + 1)), near=True))
             if fewest.complete:
                 return
 

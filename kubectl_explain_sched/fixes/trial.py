@@ -172,7 +172,7 @@ def _rolled(problem: Problem, changes: tuple[Change, ...], cluster: Cluster, sta
     )
     # An update that stops half-way leaves two revisions running, so it counts only where nothing ran before.
     starts = problem.wanted if rolled.complete else 0 if running and not problem.manifest else gained
-    last = rolled.last if rolled.last.groups else place(groups_of(plan.new, cluster), stage)
+    last = rolled.deciding if rolled.deciding.groups else place(groups_of(plan.new, cluster), stage)
     return Trial(problem, changes, cluster, last, last.groups, min(starts, problem.wanted), running)
 
 
