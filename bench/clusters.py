@@ -22,6 +22,7 @@ SHAPES = [("m6i.4xlarge", 16, 64), ("m6i.8xlarge", 32, 128), ("r6i.8xlarge", 32,
 CREATED = "2025-06-01T12:00:00Z"
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 APP = "app.kubernetes.io/name"
+_VERSIONS = {"PodDisruptionBudget": "policy/v1", "PriorityClass": "scheduling.k8s.io/v1"}
 
 
 def node_name(index: int) -> str:
@@ -52,7 +53,8 @@ def pods(count: int, node_count: int, seed: int = 0) -> Iterator[Object]:
 
 
 def write_list(file: TextIO, kind: str, objects: Iterable[Object]) -> None:
-    file.write(f'{{"kind":"{kind}List","apiVersion":"v1","metadata":{{"resourceVersion":"1"}},"items":[')
+    version = _VERSIONS.get(kind, "v1")
+    file.write(f'{{"kind":"{kind}List","apiVersion":"{version}","metadata":{{"resourceVersion":"1"}},"items":[')
     for index, obj in enumerate(objects):
         file.write(("," if index else "") + _compact(obj))
     file.write("]}")

@@ -90,6 +90,11 @@ def _written(folder: Path, nodes: int, pods: int) -> Path:
         partial.mkdir(parents=True, exist_ok=True)
         for kind, objects in (
             ("Namespace", clusters.namespaces()),
+            ("Event", ()),
+            ("LimitRange", ()),
+            ("PodDisruptionBudget", ()),
+            ("PriorityClass", ()),
+            ("ResourceQuota", ()),
             ("Node", clusters.nodes(nodes)),
             ("Pod", chain(clusters.pods(pods, nodes), [targets.pending_pod()])),
         ):

@@ -60,7 +60,7 @@ class Cluster:
                 (kind, namespace), lambda: self._overlaid(kind, namespace, self.actual.all(kind, namespace))
             )
         if namespace is None:
-            return self.actual.memo(kind, lambda: [obj for _, obj in sorted(self._read(kind).items())])
+            return self.actual.memo(kind, lambda: _in_order(self._read(kind)))
         return self.actual.memo(("by namespace", kind), lambda: _by_namespace(self.actual.all(kind))).get(namespace, ())
 
     def pods_where(self, key: Hashable, test: Callable[[Pod], bool], namespace: str | None = None) -> Sequence[Pod]:
@@ -68,6 +68,22 @@ class Cluster:
         actual = self.actual
         found = actual.memo(("pods", key, namespace), lambda: list(filter(test, actual.all(kinds.POD, namespace))))
         return self._overlaid(kinds.POD, namespace, found, test) if kinds.POD.resource in self._changes else found
+
+    def pods_under(self, key: Hashable, marks_of: Callable[[Pod], Iterable[V]], marks: Iterable[V]) -> Sequence[Pod]:
+        """The pods to which `marks_of`, which `key` names, gives any of `marks`. One scan serves all `marks`."""
+
+        def indexed() -> dict[V, list[Pod]]:
+            index: dict[V, list[Pod]] = {}
+            for pod in self.actual.all(kinds.POD):
+                for mark in marks_of(pod):
+                    index.setdefault(mark, []).append(pod)
+            return index
+
+        index, wanted = self.actual.memo(("pods under", key), indexed), set(marks)
+        found = _in_order({pod.key: pod for mark in wanted for pod in index.get(mark, ())})
+        if kinds.POD.resource not in self._changes:
+            return found
+        return self._overlaid(kinds.POD, None, found, lambda pod: not wanted.isdisjoint(marks_of(pod)))
 
     @property
     def waiting_pods(self) -> Sequence[Pod]:
@@ -139,7 +155,8 @@ class Cluster:
     ) -> list[T]:
         changes = cast("dict[Key, T | None]", self._changes[kind.resource])
         added = (obj for obj in changes.values() if obj and namespace in (None, obj.namespace) and test(obj))
-        return [*(obj for obj in read if obj.key not in changes), *added]
+        names = {name for _, name in changes}
+        return [*[obj for obj in read if obj.metadata.name not in names or obj.key not in changes], *added]
 
     @cached_property
     def _placed(self) -> dict[str, list[Pod]]:
@@ -156,6 +173,10 @@ class Cluster:
             about = event.involved_object
             by_object.setdefault((about.kind, about.namespace, about.name), []).append(event)
         return by_object
+
+
+def _in_order(objects: dict[Key, T]) -> list[T]:
+    return [objects[key] for key in sorted(objects)]
 
 
 def _by_namespace(objects: Iterable[T]) -> dict[str, list[T]]:

@@ -11,6 +11,7 @@ from kubectl_explain_sched.model.volumes import NamedSource, Resources, Volume
 
 DEFAULT_SCHEDULER = "default-scheduler"
 NO_AFFINITY = Affinity()
+_FINISHED = ("Succeeded", "Failed")
 
 
 class EnvVar(Fields, frozen=True):
@@ -155,12 +156,12 @@ class Pod(KubeObject, frozen=True):
 
     @property
     def finished(self) -> bool:
-        return self.status.phase in ("Succeeded", "Failed")
+        return self.status.phase in _FINISHED
 
     @property
     def placed(self) -> bool:
         """Whether it holds room on a node. A terminating pod still does."""
-        return bool(self.spec.node_name) and not self.finished
+        return self.spec.node_name != "" and self.status.phase not in _FINISHED
 
     @property
     def waiting(self) -> bool:

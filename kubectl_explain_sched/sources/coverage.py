@@ -53,7 +53,7 @@ class Coverage:
     def _missing(self, kind: Kind[Any]) -> str:
         """What seems to be missing of a kind that the files have."""
         if kind is kinds.NODE:
-            named = {pod.spec.node_name for pod in self._pods if pod.placed}
+            named = {pod.spec.node_name for pod in self._pods if pod.status.phase == "Running" and pod.spec.node_name}
             absent = named - {name for _, name in self._contents.of(kind)}
             return f"pods run on {listed(sorted(absent))}, which the files do not have" if absent else ""
         if not kind.namespaced:
@@ -75,6 +75,10 @@ class Coverage:
             return ""
         if self._listed_namespaces:
             absent = self._listed_namespaces - held - _USUALLY_EMPTY
+            nodes = contents.of(kinds.NODE).values()
+            if nodes and not any(node.status.images for node in nodes):
+                # No kubelet has run anything on them, so there are no system pods to miss.
+                absent.discard(_SYSTEM)
             return _none_of(absent) if absent else ""
         if contents.is_dump:
             # A dump has one list for each namespace, and kube-public's is empty.

@@ -21,6 +21,13 @@ from kubectl_explain_sched.model.errors import ExplainError
 from kubectl_explain_sched.model.meta import Time
 from kubectl_explain_sched.sources.kubeconfig import Choice, Plugin, Server
 
+_SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
+
 
 class _Issued(Struct, frozen=True, rename="camel"):
     token: str = ""
@@ -119,6 +126,10 @@ def tls_context(server: Server, certificate: bytes, key: bytes) -> ssl.SSLContex
             raise ExplainError("the certificate authority is not a PEM certificate") from None
     else:
         context.load_default_certs()
+        paths = ssl.get_default_verify_paths()
+        # A bundled OpenSSL looks where the machine that built it kept them.
+        if not (paths.cafile or paths.capath) and (bundle := next(filter(os.path.exists, _SYSTEM_BUNDLES), None)):
+            context.load_verify_locations(bundle)
     if certificate:
         # The ssl module loads keys only from files. This one is private, and gone at once.
         with tempfile.TemporaryDirectory() as folder:

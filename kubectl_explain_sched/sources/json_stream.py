@@ -127,7 +127,8 @@ class JsonStream:
             run = decode(b"".join((b"[", memoryview(self._buffer)[self._at : cut], b"]"))) if decode else []
         except (ValueError, RecursionError, msgspec.MsgspecError):
             return []
-        if self._buffer.count(separator + opening[0], self._at, cut) != len(run) - 1:
+        # Where items name their kind, one that opens in another way may be of another kind.
+        if not run or (opening["type"] and self._buffer.count(separator + opening[0], self._at, cut) != len(run) - 1):
             return []
         self._at = cut
         return run

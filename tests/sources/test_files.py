@@ -170,6 +170,8 @@ def test_now_is_the_newest_time_but_never_a_deadline_and_a_lone_namespace_is_the
         ([pod(namespace="etl"), namespace("etl"), namespace("web")], "the files have none of namespace web"),
         ([pod(namespace="etl"), namespace("etl"), namespace("default"), namespace("kube-public")], None),
         ([pod(namespace="etl"), pod(namespace="kube-system"), namespace("empty")], None),
+        ([node(), pod(), namespace("kube-system")], None),
+        ([node(images={"dns": 1}), pod(), namespace("kube-system")], "the files have none of namespace kube-system"),
         ([node()], "not in the files"),
     ],
 )
@@ -182,6 +184,7 @@ def test_nodes_are_unknown_without_any_and_partly_known_if_pods_run_on_others(re
     assert read([pod()], ListOf("nodes")).outcomes[ListOf("nodes")] == Outcome(Seen.NONE, "not in the files")
     partly = read([node("n1"), pod(node="n2")], ListOf("nodes")).outcomes[ListOf("nodes")]
     assert partly == Outcome(Seen.PART, "pods run on n2, which the files do not have")
+    assert read([node("n1"), pod(node="gone", phase="Pending")]).seen(ListOf("nodes")) is Seen.PRESUMED
 
 
 def test_an_absent_kind_is_a_gap_but_an_add_on_only_if_something_points_to_it(read):

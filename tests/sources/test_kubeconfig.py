@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import socket
-import subprocess
 import sys
 
 import pytest
@@ -14,6 +13,7 @@ from kubectl_explain_sched.model.needs import ListOf
 from kubectl_explain_sched.sources.api import Api
 from kubectl_explain_sched.sources.kubeconfig import Connection, choose
 from kubectl_explain_sched.sources.live import LiveSource
+from tests.support.certificates import write_self_signed
 from tests.support.faulty_server import FaultyServer
 from tests.support.plane import ControlPlane
 
@@ -25,8 +25,7 @@ FLAGS = {"as_user": "--as", "as_groups": "--as-group"}
 def keys(tmp_path_factory):
     """A self-signed client certificate for the user dora."""
     folder = tmp_path_factory.mktemp("keys")
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=dora/O=oncall", "-days", "2"]
-    subprocess.run([*command, "-keyout", folder / "key", "-out", folder / "crt"], check=True, capture_output=True)
+    write_self_signed(folder / "crt", folder / "key", "CN=dora,O=oncall")
     return folder
 
 
