@@ -257,7 +257,8 @@ def _without_nodes(draft: Unbound) -> Unbound:
     if not recorded:
         silent = Cause(Code.UNDETERMINED, "No scheduler has recorded anything about it.", "possible", may_clear=True)
         return replace(_concluded(draft, [silent], *help_wanted), stage=Stage.QUEUED)
-    causes = _led_by(autoscalers.causes(pod, cluster), recorded_causes(recorded, cluster))
+    first = autoscalers.causes(pod, cluster) or limited.agent_causes(pod, cluster)
+    causes = _led_by(first, recorded_causes(recorded, cluster))
     return _concluded(draft, causes, *help_wanted)
 
 

@@ -1,16 +1,27 @@
 """What can be told to a user who cannot read nodes."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from kubectl_explain_sched import admission
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Fact
 from kubectl_explain_sched.diagnose.pending.recorded import Recorded
-from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model import kinds, waiting_record
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import show, show_all
 from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.words import ago, counted, lasting
+from kubectl_explain_sched.spark.pods import APP_ID, role_of
+
+_AGENT_RENEWS = timedelta(minutes=35)
+_ROOM_FREES_UP = {
+    Code.FRAGMENTATION,
+    Code.INSUFFICIENT_CAPACITY,
+    Code.TOO_MANY_PODS,
+    Code.AWAITING_PREEMPTION,
+    Code.AWAITING_NODE,
+}
 
 
 def limited_facts(pod: Pod, cluster: Cluster) -> Iterator[Fact]:
@@ -20,6 +31,20 @@ def limited_facts(pod: Pod, cluster: Cluster) -> Iterator[Fact]:
         if room.hard:
             used = f"{room.resource} {show(room.resource, room.used)} of {show(room.resource, room.hard)} used"
             yield Fact("Quota", f"{room.quota.name}: {used}. It has admitted this pod, so it is not the cause.")
+
+
+def agent_causes(pod: Pod, cluster: Cluster) -> list[Cause]:
+    """The agent sees the nodes. It renews its Event while an application waits, and leaves it behind afterwards."""
+    found = waiting_record.latest(cluster.all(kinds.EVENT, pod.namespace), pod.labels.get(APP_ID, ""))
+    if not found:
+        return []
+    event, record = found
+    current = event.time and cluster.now - event.time < _AGENT_RENEWS and record.role == role_of(pod)
+    if not current or record.cause not in set(Code):
+        return []
+    code = Code(record.cause)
+    source = (f"From the in-cluster agent's Event{ago(event.time, cluster.now)}.",)
+    return [Cause(code, record.summary, "likely", source, may_clear=code in _ROOM_FREES_UP)]
 
 
 def failing_claims(pod: Pod, cluster: Cluster) -> Iterator[Cause]:
@@ -38,7 +63,7 @@ def request_for_help(pod: Pod, waiting: int, recorded: Recorded | None, cluster:
     rules = f" on a node with {rules}" if (rules := _node_rules(pod)) else ""
     said = f"The scheduler says: {recorded.verdict or recorded.message}" if recorded else "No scheduler has said why."
     return (
-        "Nodes could not be read, so the culprit cannot be named. To send to whoever runs the cluster:",
+        "Nodes could not be read, so more cannot be told from here. To send to whoever runs the cluster:",
         f'"Pod {pod.ref} has been Pending{lasting(pod.created, cluster.now)}{others}. It requests {requests}{rules}. '
         f"{said} I cannot read nodes. Could you run this, and tell me what it says? "
         f'kubectl explain-scheduling -n {pod.namespace} {pod.name}"',
