@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from tabulate import tabulate
 
-from bench import plugin
+from bench import agent, plugin
 from bench.measuring import Row
 
 BENCHMARKS = {
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "large": plugin.large_cluster,
     "files": plugin.files,
     "executors": plugin.executors,
+    "agent": agent.under_churn,
 }
 
 
@@ -34,7 +35,7 @@ def main(names: tuple[str, ...], rounds: int, keep: Path | None) -> None:
 
 
 def _cells(row: Row) -> tuple[str, ...]:
-    value = f"{row.value:,.0f}" if row.value >= 100 else f"{row.value:.2f}"
+    value = f"{row.value:,.0f}" if row.value >= 100 else f"{row.value:.3g}"
     target = f"{'>=' if row.at_least else '<='} {row.limit:,g}"
     return row.work, row.measure, value, target, "yes" if row.met else "NO", row.detail
 

@@ -22,6 +22,7 @@ SHAPES = [("m6i.4xlarge", 16, 64), ("m6i.8xlarge", 32, 128), ("r6i.8xlarge", 32,
 CREATED = "2025-06-01T12:00:00Z"
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 APP = "app.kubernetes.io/name"
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _VERSIONS = {"PodDisruptionBudget": "policy/v1", "PriorityClass": "scheduling.k8s.io/v1"}
 
 
@@ -60,12 +61,13 @@ def write_list(file: TextIO, kind: str, objects: Iterable[Object]) -> None:
     file.write("]}")
 
 
-def load_via_etcd(url: str, objects: Iterable[Object], batch: int = 100) -> None:
-    """Write nodes or pods straight into the etcd of a disposable control plane."""
-    objects = iter(objects)
-    while chunk := list(itertools.islice(objects, batch)):
-        puts = [{"requestPut": {"key": _b64(_etcd_key(o)), "value": _b64(_compact(o))}} for o in chunk]
-        with urllib.request.urlopen(f"{url}/v3/kv/txn", _compact({"success": puts}).encode(), timeout=120) as reply:
+def load_via_etcd(url: str, objects: Iterable[Object], replacing: Iterable[Object] = ()) -> None:
+    """Write nodes or pods straight into the etcd of a disposable control plane, each in place of one of `replacing`."""
+    new, old = iter(objects), iter(replacing)
+    while chunk := list(itertools.islice(new, 60)):
+        changes = [{"requestPut": {"key": _b64(_etcd_key(o)), "value": _b64(_compact(o))}} for o in chunk]
+        changes += [{"requestDeleteRange": {"key": _b64(_etcd_key(o))}} for o in itertools.islice(old, len(chunk))]
+        with _DIRECT.open(f"{url}/v3/kv/txn", _compact({"success": changes}).encode(), timeout=120) as reply:
             reply.read()
 
 
