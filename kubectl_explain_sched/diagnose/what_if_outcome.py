@@ -92,7 +92,7 @@ def _stops(plan: Plan, rolled: Rolled) -> Iterator[Diagnosis]:
         yield from _unclaimed(plan, rolled.started, rolled.last.cluster)
         return
     groups, after = rolled.last.groups, rolled.last.cluster
-    lead, rest = _lead(plan, rolled.started, exact=_is_the_only_outcome(rolled)), rolled.wanted - rolled.started
+    lead, rest = _lead(plan, rolled.started, exact=_is_the_only_outcome(plan, rolled)), rolled.wanted - rolled.started
     over = sum(each.group.count - each.admitted for each in groups)
     stops: list[Diagnosis] = []
     if short := next((each for each in groups if len(each.nodes) < each.admitted), None):
@@ -146,8 +146,11 @@ def _lead(plan: Plan, started: int, *, exact: bool = True) -> str:
     return f"{name} may start {f'only {started}' if started else 'none'} of {counted(wanted, pods)}"
 
 
-def _is_the_only_outcome(rolled: Rolled) -> bool:
-    """The worst case is all that can happen unless rivals, spread or affinity make the order matter."""
+def _is_the_only_outcome(plan: Plan, rolled: Rolled) -> bool:
+    """The worst case is all that can happen unless rivals, spread, affinity or the choice of old pods matter."""
+    running = sum(pod.placed for pod in plan.pods.old)
+    if isinstance(plan.applied, Deployment) and 0 < sum(pod.placed for pod in rolled.holding) < running:
+        return False
     order_matters = rolled.last.replayed.rivals or any(each.unlockable for each in rolled.last.ours)
     return rolled.exact and not order_matters
 
