@@ -8,7 +8,7 @@ from kubectl_explain_sched.model.node import Node
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import Amounts, amounts, total
 from kubectl_explain_sched.model.release import Release
-from kubectl_explain_sched.model.requests import pod_requests
+from kubectl_explain_sched.model.requests import pod_requests, requests_of
 
 V = TypeVar("V")
 
@@ -37,7 +37,7 @@ class NodeState:
     @cached_property
     def requests(self) -> list[Amounts]:
         """The request of each of `pods`, in the same order."""
-        return [pod_requests(pod, self.release) for pod in self.pods]
+        return requests_of(self.pods, self.release)
 
     @cached_property
     def requested(self) -> Amounts:

@@ -1,12 +1,14 @@
 """What a pod asks of its node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from kubectl_explain_sched.model.pod import Container, ContainerStatus, Pod
+from kubectl_explain_sched.model.pod import Container, ContainerStatus, Pod, PodSpec
 from kubectl_explain_sched.model.quantity import MI, Amounts, amounts, largest, total
 from kubectl_explain_sched.model.release import Release
 
 _ASSUMED = {"cpu": 100, "memory": 200 * MI}
+_KNOWN: dict[tuple[int, int], tuple[Amounts, PodSpec]] = {}
+_MOST_KNOWN = 20_000
 
 
 def is_extended(resource: str) -> bool:
@@ -35,6 +37,24 @@ def over_containers(pod: Pod, value_of: Callable[[Container], Amounts]) -> Amoun
 def pod_requests(pod: Pod, release: Release) -> Amounts:
     """The effective request: containers, then pod-level requests in their place, then overhead."""
     return _requests(pod, release, {}, _pod_level(pod, release))
+
+
+def requests_of(pods: Iterable[Pod], release: Release) -> list[Amounts]:
+    """`pod_requests` of each. Replicas share their containers, and so one answer, which must not be changed."""
+    found = []
+    for pod in pods:
+        spec = pod.spec
+        if spec.overhead or spec.resources or _is_resizing(pod):
+            found.append(pod_requests(pod, release))
+            continue
+        key = (id(spec.containers), id(spec.init_containers))
+        if not (known := _KNOWN.get(key)):
+            if len(_KNOWN) >= _MOST_KNOWN:
+                _KNOWN.clear()
+            # The entry holds the spec, so that these ids cannot pass to other objects.
+            known = _KNOWN[key] = (pod_requests(pod, release), spec)
+        found.append(known[0])
+    return found
 
 
 def scored_requests(pod: Pod, release: Release, *, incoming: bool = False) -> Amounts:
@@ -96,11 +116,14 @@ def _status(container: Container, pod: Pod) -> ContainerStatus | None:
 
 
 def _is_resizing(pod: Pod) -> bool:
-    for container in (*pod.spec.containers, *pod.spec.init_containers):
-        if (status := _status(container, pod)) and status.resources:
-            asked = container.resources.requests
-            if status.resources.requests != asked or (status.allocated_resources or asked) != asked:
-                return True
+    for status in pod.status.container_statuses + pod.status.init_container_statuses:
+        if status.resources is not None:
+            for container in pod.spec.containers + pod.spec.init_containers:
+                if container.name == status.name:
+                    asked = container.resources.requests
+                    differs = status.resources.requests != asked or (status.allocated_resources or asked) != asked
+                    if differs and _status(container, pod):
+                        return True
     return False
 
 

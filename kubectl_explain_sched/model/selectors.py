@@ -98,7 +98,10 @@ class NodeSelectorTerm(Fields, frozen=True):
 
     def matches(self, name: str, labels: Mapping[str, str]) -> bool:
         """Unlike an empty label selector, an empty term matches nothing."""
-        return bool(self.match_expressions or self.match_fields) and not self.unmet(name, labels)
+        for expression in self.match_expressions:
+            if not expression.matches(labels):
+                return False
+        return not self.unmet(name, labels) if self.match_fields else bool(self.match_expressions)
 
     def __str__(self) -> str:
         return ",".join(map(str, (*self.match_fields, *self.match_expressions)))
@@ -108,7 +111,8 @@ class NodeSelector(Fields, frozen=True):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
     def matches(self, name: str, labels: Mapping[str, str]) -> bool:
-        return any(term.matches(name, labels) for term in self.node_selector_terms)
+        terms = self.node_selector_terms
+        return terms[0].matches(name, labels) if len(terms) == 1 else any(term.matches(name, labels) for term in terms)
 
     def __str__(self) -> str:
         return " or ".join(map(str, self.node_selector_terms))

@@ -154,10 +154,10 @@ def _deallocation(replay: Replay) -> list[str]:
     """A claim that is allocated out of reach, and that no other pod has reserved, is given up for a new attempt."""
     uid = replay.pod.metadata.uid
     for name in filter(replay.filters.tries, replay.by_node):
-        for blocker in replay.reported(name):
-            if isinstance(blocker, DevicesElsewhere) and all(
-                each.uid == uid for each in blocker.claim.status.reserved_for
-            ):
+        for blocker in replay.blockers(name):
+            if not isinstance(blocker, DevicesElsewhere):
+                break
+            if all(each.uid == uid for each in blocker.claim.status.reserved_for):
                 return ["deallocation of ResourceClaim completed"]
     if replay.cluster.release.idle_deallocation_is_silent:
         return []

@@ -12,8 +12,12 @@ Placed = Iterator[tuple[Pod, NodeState]]
 
 def placed_where(cycle: Cycle, key: Hashable, test: Callable[[Pod], bool], namespace: str | None = None) -> Placed:
     """The pods on known nodes that pass `test`, which `key` names."""
+    return on_nodes(cycle, cycle.cluster.pods_where(("placed", key), lambda pod: test(pod) and pod.placed, namespace))
+
+
+def on_nodes(cycle: Cycle, placed: Iterable[Pod]) -> Placed:
     nodes = cycle.cluster.nodes
-    for pod in cycle.cluster.pods_where(("placed", key), lambda pod: test(pod) and pod.placed, namespace):
+    for pod in placed:
         if state := nodes.get(pod.spec.node_name):
             yield pod, state
 

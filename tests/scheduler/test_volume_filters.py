@@ -203,3 +203,14 @@ def test_the_missing_volume_of_an_ephemeral_claim_blocks_each_node():
     claim = pvc("p-tmp", volume="gone", metadata={"ownerReferences": [{"controller": True, **CREATED}]})
     text = said(pod(volumes=[SCRATCH], metadata=CREATED), *NODES, claim)
     assert "available: 2 node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)." in text
+
+
+def test_any_unreserved_claim_that_is_out_of_reach_is_given_up():
+    nowhere = {"nodeSelector": {"nodeSelectorTerms": [{}]}}
+    held = gpu_claim(allocation=nowhere, reservedFor=[{"uid": "another"}])
+    spare = gpu_claim(allocation=nowhere) | {"metadata": {"name": "spare"}}
+    both = pod(
+        resource_claims=[{"name": name, "resourceClaimName": name} for name in ("gpu", "spare")], metadata=CREATED
+    )
+    assert "still not schedulable" in said(GPU_USER, node(), held)
+    assert "deallocation of ResourceClaim completed" in said(both, node(), held, spare)

@@ -11,7 +11,7 @@ from kubectl_explain_sched.model.pod import NO_AFFINITY, Pod
 from kubectl_explain_sched.scheduler.affinity_terms import as_stored, matches, matching, sees_all, terms_of
 from kubectl_explain_sched.scheduler.blockers import Blocker, PodAffinityUnmet, PodAntiAffinity, Repelled
 from kubectl_explain_sched.scheduler.cycle import Cycle
-from kubectl_explain_sched.scheduler.neighbours import Placed, placed_where
+from kubectl_explain_sched.scheduler.neighbours import Placed, on_nodes, placed_where
 from kubectl_explain_sched.scheduler.plugins.base import MAX_SCORE, Filter, Scores, has_keys
 
 V = TypeVar("V")
@@ -29,8 +29,24 @@ def with_pod_rules(cycle: Cycle) -> Placed:
 
 
 def repelling(cycle: Cycle) -> Placed:
-    """The pods on nodes that have required anti-affinity."""
-    return placed_where(cycle, "repelling", lambda pod: bool(pod.spec.affinity.pod_anti_affinity.required))
+    """The pods on nodes whose required anti-affinity could be about this pod, going by one label of each term."""
+    return on_nodes(cycle, cycle.cluster.pods_under("repelling", _labels_repelled, [None, *cycle.pod.labels.items()]))
+
+
+def _labels_repelled(pod: Pod) -> Sequence[tuple[str, str] | None]:
+    """A pod that has none of these labels matches none of its terms. None stands for a term that any pod may match."""
+    terms = pod.spec.affinity.pod_anti_affinity.required
+    if not terms or not pod.placed:
+        return ()
+    marks: list[tuple[str, str] | None] = []
+    for selector in (term.label_selector for term in terms if term.label_selector):
+        if selector.match_labels:
+            marks.append(min(selector.match_labels.items()))
+        elif listed := next((each for each in selector.match_expressions if each.operator == "In"), None):
+            marks += [(listed.key, value) for value in listed.values]
+        else:
+            marks.append(None)
+    return marks
 
 
 class InterPodAffinity(Filter):
