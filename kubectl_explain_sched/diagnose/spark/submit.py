@@ -16,19 +16,20 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.errors import ExplainError
 from kubectl_explain_sched.model.needs import Need
 from kubectl_explain_sched.model.pod import Pod
-from kubectl_explain_sched.model.quantity import show_all
+from kubectl_explain_sched.model.quantity import MI, show_all
 from kubectl_explain_sched.model.reading import Gap
 from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.spark_application import SparkApplication
 from kubectl_explain_sched.model.words import counted
 from kubectl_explain_sched.scheduler.needs import needs as scheduling_needs
-from kubectl_explain_sched.spark import find, operators, replay, submission
+from kubectl_explain_sched.spark import find, operators, replay, sizing, submission
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.needs import finding_needs
 from kubectl_explain_sched.spark.settings import INSTANCES, ROLES, InvalidSetting, Settings
 from kubectl_explain_sched.spark.submission import Submission
 
 _MOST_EXECUTORS = 20_000
+_LEAST_HEAP = 450 * MI
 
 
 def submit_needs(question: Question, cluster: Cluster) -> Iterator[Need]:
@@ -114,6 +115,8 @@ def _check(settings: Settings) -> None:
     for role in ROLES:
         if (size := settings.get(key := f"spark.{role}.memory")) and size.isdecimal():
             raise InvalidSetting(key, size, f"a unit, as in {size}m")
+        if size and sizing.heap(settings, role) < _LEAST_HEAP:
+            raise InvalidSetting(key, size, "at least 450m")
     most = settings.most_executors
     if settings.dynamic and most is not None and settings.initial_executors > most:
         key = "spark.dynamicAllocation.maxExecutors"

@@ -12,10 +12,10 @@ from kubectl_explain_sched.fixes.more_nodes import MoreNodes
 from kubectl_explain_sched.fixes.resource_changes import Shrink
 from kubectl_explain_sched.fixes.sizing import first_that
 from kubectl_explain_sched.fixes.spark.difference import changed_fields
-from kubectl_explain_sched.fixes.spark.plans import Plan, cpu_request, extended
+from kubectl_explain_sched.fixes.spark.plans import Plan, cpu_request, extended, less_heap
 from kubectl_explain_sched.fixes.spark.repack import CORES, HEAP, repacked
 from kubectl_explain_sched.fixes.spark.resubmit import Resubmitted
-from kubectl_explain_sched.model.quantity import amount
+from kubectl_explain_sched.model.quantity import GI, amount
 from kubectl_explain_sched.model.spark_application import KubeflowApplication
 from kubectl_explain_sched.model.words import counted
 from kubectl_explain_sched.spark import operators, sizing
@@ -46,6 +46,7 @@ def next_submits(app: Application, without: Sequence[type[Change]] = ()) -> list
     if needed and not _is_whole((best := max(needed, key=_cores))[1]):
         found += [*_best_size(*best, app), *_fewer(*best, app)]
     found += [(start, base)] if start.steps and _started(base) else []
+    found += [] if found or needed else _far_less_heap(start, base, app)
     short_of_memory = any(plan.less_heap for plan, _ in found) and may_lack_memory(app)
     kept = {
         plan.steps: (plan, outcome)
@@ -115,6 +116,19 @@ def _with_largest_request(plan: Plan, outcome: Resubmitted, app: Application) ->
     return tried(
         first_that(lambda cpu: _started(tried(cpu)[1]) >= _started(outcome), range(least + 90, least - 1, -10))
     )
+
+
+def _far_less_heap(plan: Plan, now: Resubmitted, app: Application) -> Iterator[Tried]:
+    """The search stops at a third of what was asked. A heap that is far beyond any node may just be a slip."""
+    settings = now.submission.settings
+
+    def tried(heap: int) -> Tried:
+        other = plan.then(less_heap("executor", heap, settings))
+        return other, other.tried(app)
+
+    heaps = range(sizing.heap(settings, "executor") // 3 // GI * GI, 0, -GI)
+    if heaps and not _started(now) and _is_whole(tried(GI)[1]):
+        yield tried(first_that(lambda heap: _is_whole(tried(heap)[1]), heaps))
 
 
 def _sizes(plan: Plan, settings: Settings, app: Application) -> Iterator[Plan]:

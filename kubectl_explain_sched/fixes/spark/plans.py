@@ -171,11 +171,13 @@ def _memory(role: Role, size: int, settings: Settings) -> Plan | None:
     heap = next(
         (each for each in smaller if sizing.memory(settings.changed({key: as_size(each)}), role).request <= size), None
     )
-    if heap is None:
-        return None
-    slots, whose = sizing.cores(settings, role), "each task" if role == "executor" else "the driver"
-    per = slots if role == "executor" else 1
-    was, left = show("memory", now.heap // per), show("memory", heap // per)
+    return None if heap is None else less_heap(role, heap, settings)
+
+
+def less_heap(role: Role, heap: int, settings: Settings) -> Plan:
+    per, whose = (sizing.cores(settings, role), "each task") if role == "executor" else (1, "the driver")
+    key = f"spark.{role}.memory"
+    was, left = show("memory", sizing.heap(settings, role) // per), show("memory", heap // per)
     cost = f"Heap for {whose} falls from {was} to {left}, so it may spill or run out of memory."
     return Plan({key: as_size(heap)}, steps=(f"cut the {role} heap to {as_size(heap)}",), costs=(cost,), less_heap=True)
 

@@ -116,6 +116,7 @@ def test_it_says_that_python_was_not_assumed_and_how_far_dynamic_allocation_can_
     ("conf", "complaint"),
     [
         ({"spark.executor.memory": "4096"}, "a unit, as in 4096m"),
+        ({"spark.executor.memory": "256m"}, "at least 450m"),
         ({"spark.executor.cores": "2 # two"}, "a comment needs a line of its own"),
         ({"spark.executor.instances": "-1"}, "a whole number"),
         ({"spark.executor.instances": "999999999"}, "can be replayed"),
@@ -124,3 +125,9 @@ def test_it_says_that_python_was_not_assumed_and_how_far_dynamic_allocation_can_
 def test_a_submit_that_spark_would_refuse_gets_one_line(conf, complaint):
     with pytest.raises(ExplainError, match=complaint):
         submitted(conf)
+
+
+def test_a_heap_far_beyond_any_node_is_told_the_largest_that_starts():
+    first, second = submitted(EIGHT | {"spark.executor.memory": "500g"})[0].fixes
+    assert (first.verified, first.spark_conf) == (False, {})
+    assert (second.spark_conf, second.starts) == ({"spark.executor.memory": "22g"}, 8)
