@@ -122,7 +122,11 @@ def _replayed(pod: Pod, cluster: Cluster) -> tuple[Replay, Preemption, Ranking, 
 
 
 def _family(pod: Pod, cluster: Cluster) -> tuple[str | None, ...]:
-    return owner_name(pod, cluster), pod.labels.get("spark-app-selector"), pod.controller and pod.controller.name
+    return (
+        owner_name(pod, cluster),
+        pod.labels.get("spark-app-selector"),
+        pod.controller.name if pod.controller else None,
+    )
 
 
 def _headline(draft: Unbound, words: str) -> str:
