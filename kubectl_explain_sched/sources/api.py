@@ -81,6 +81,10 @@ class Api:
         self.date: str | None = None
         """The server's clock, from its last reply."""
 
+    def log_in(self) -> None:
+        """Run any credential plugin now, while the terminal is free for its prompts."""
+        self._credentials.headers()
+
     def get(self, path: str, query: Query | None = None) -> bytes:
         return self._whole(self.stream(path, query))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.errors import ExplainError
+from kubectl_explain_sched.model.history import HistoryNeed
 from kubectl_explain_sched.model.needs import ListOf, LogOf, Need, One
 from kubectl_explain_sched.model.reading import Outcome, Reading, Seen, few_gaps
 from kubectl_explain_sched.sources import decoding, driver_log, dumps, folders, streams
@@ -40,6 +41,10 @@ class FileSource:
             for need in self._coverage.presumed():
                 reading.outcomes[need] = Outcome(max(Seen.PRESUMED, reading.seen(need)))
         _doubt(reading, contents)
+        if self._prometheus:
+            # The snapshot may have been saved without one.
+            reads = reading.outcomes.items()
+            reading.outcomes = {need: read for need, read in reads if read.seen or not isinstance(need, HistoryNeed)}
         return reading
 
     def fetch(self, needs: Iterable[Need], reading: Reading) -> None:

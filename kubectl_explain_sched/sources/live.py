@@ -61,6 +61,7 @@ class LiveSource:
 
     def open(self) -> Reading:
         api, version = self._api, None
+        api.log_in()
         self._progress(f"Connecting to {api.address}")
         try:
             version = msgspec.json.decode(api.get("/version"), type=_Version).git_version

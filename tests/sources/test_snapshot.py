@@ -16,7 +16,10 @@ from kubectl_explain_sched.sources import snapshot
 from kubectl_explain_sched.sources.files import FileSource
 from kubectl_explain_sched.sources.kubeconfig import Connection
 from kubectl_explain_sched.sources.live import LiveSource
+from kubectl_explain_sched.sources.prometheus import Prometheus
+from kubectl_explain_sched.sources.prometheus_options import from_flags
 from tests.support.clusters import NOW, reading_of, typed
+from tests.support.faulty_server import FaultyServer
 from tests.support.objects import config_map, container, deployment, node, pod, resource
 
 SECRET = "hunter2-planted"
@@ -118,6 +121,15 @@ def test_another_question_finds_gaps_where_the_first_read_nothing(tmp_path):
     source.fetch([ListOf("pods"), ListOf("nodes")], reading)
     assert reading.outcomes[ListOf("nodes")] == Outcome(Seen.NONE, "not in the snapshot")
     assert reading.seen(ListOf("pods")) is Seen.PART
+
+
+def test_a_snapshot_saved_without_prometheus_can_be_given_one(tmp_path):
+    need = HistoryOf("etl", 60, ("e",))
+    path = saved(Reading(NOW, outcomes={need: Outcome(Seen.NONE)}), tmp_path / "s")
+    with FaultyServer() as server:
+        source = FileSource([path], prometheus=Prometheus(from_flags(server.url)))
+        source.fetch([need], source.open())
+    assert server.requests
 
 
 def test_a_colleagues_nodes_fill_the_gap_in_a_snapshot(tmp_path):
