@@ -24,6 +24,7 @@ from kubectl_explain_sched.sources.decoding import collector_paused
 STALE_SECONDS = 300
 _VERSION_SECONDS = 300
 _PARTING_SECONDS = 5
+_UNSYNCED_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -91,19 +92,21 @@ class Agent:
 
     def _record(self, stop: threading.Event) -> None:
         while not stop.is_set() and (self._view.awaited() or not self._versioned.is_set()):
+            # Sightings must not pile up for as long as, say, nodes are forbidden.
+            self._judge(_UNSYNCED_SECONDS)
             stop.wait(0.05)
+        # The deaths in the first list belong on the first page.
+        self._judge(0)
         if stop.is_set():
             return
-        # The deaths in the first list belong on the first page.
-        self._judge(at_once=True)
         self._synced.set()
         logs.info("synced", unread=[each.kind.resource for each in self._view.unread()])
         while not stop.wait(SETTLE_SECONDS):
-            self._judge(at_once=False)
-        self._judge(at_once=True)
+            self._judge(SETTLE_SECONDS)
+        self._judge(0)
 
-    def _judge(self, at_once: bool) -> None:
-        if sightings := self._deaths.settled(at_once=at_once):
+    def _judge(self, older_than: float) -> None:
+        if sightings := self._deaths.take(older_than):
             names = {pod.name for each in sightings for pod in each.pods}
             cluster = self._view.cluster(lambda event: (on := event.involved_object).kind != "Pod" or on.name in names)
             self._deaths.record(sightings, cluster)

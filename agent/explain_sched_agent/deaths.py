@@ -74,9 +74,9 @@ class Deaths:
         if pods:
             self._sightings.append(Sighting(pods, first, time.monotonic()))
 
-    def settled(self, *, at_once: bool = False) -> list[Sighting]:
-        """Takes out the sightings that are ready to be judged."""
-        taken, before = [], time.monotonic() - (0 if at_once else SETTLE_SECONDS)
+    def take(self, older_than: float) -> list[Sighting]:
+        """The sightings that have waited this many seconds."""
+        taken, before = [], time.monotonic() - older_than
         while self._sightings and self._sightings[0].at <= before:
             taken.append(self._sightings.popleft())
         return taken

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import threading
 from datetime import UTC, datetime
 
 _LOG = logging.getLogger("explain_sched_agent")
@@ -25,6 +26,7 @@ def start() -> None:
     handler.setFormatter(_Lines())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     logging.captureWarnings(True)
+    threading.excepthook = lambda failure: _LOG.error("a thread has ended", exc_info=failure.exc_value)
     # It warns whenever a watch ends while its pool of idle connections is full.
     logging.getLogger("urllib3").setLevel(logging.ERROR)
 

@@ -35,6 +35,8 @@ class Pace:
     """A connection that is silent for this much longer is dead."""
     first_retry: float = 0.5
     last_retry: float = 30
+    last_reconnect: float = 5
+    """Asking for a watch costs a server that is down nothing, and deaths can be missed until it is made."""
     absent: float = 60
     """Between two looks for a kind that is not installed."""
 
@@ -105,7 +107,7 @@ class Mirror(Generic[T]):
                     del self._objects[obj.key]
 
     def run(self, stop: threading.Event) -> None:
-        failures = 0
+        failures, expired = 0, False
         while not stop.is_set():
             began = time.monotonic()
             try:
@@ -116,12 +118,17 @@ class Mirror(Generic[T]):
                 else:
                     self._mended()
                     stop.wait(self._pace.absent)
-                failures = 0
+                failures, expired = 0, False
             except Exception as error:
-                # A list that works does not end the back-off: a watch that always expires would list without pause.
-                failures = 1 if time.monotonic() - began > self._pace.watch / 2 else failures + 1
                 self._failed(error)
-                stop.wait(self._pace.pause(failures))
+                # A server that is back says that the watch has expired, which ends the back-off. It does so only once,
+                # or a watch that always expires would list without pause.
+                is_back = not expired and isinstance(error, Refused) and error.status == 410
+                expired |= is_back
+                failures = 1 if is_back or time.monotonic() - began > self._pace.watch / 2 else failures + 1
+                pause = self._pace.pause(failures)
+                reconnecting = self._position and isinstance(error, Unreachable)
+                stop.wait(min(pause, self._pace.last_reconnect) if reconnecting else pause)
 
     def _list(self) -> None:
         asked_at, first = time.time(), not self.current_at

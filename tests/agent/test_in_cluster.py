@@ -165,6 +165,12 @@ def test_a_waiting_application_gets_one_event_that_names_no_pod_of_another_names
     assert record.summary.startswith("1 executor waits: fragmentation. It needs 18Gi memory on one node.")
     assert "broker" not in event["message"] and "kafka" not in event["message"]
 
+    plane.grant("bob", ["pods", "events"], namespace="etl")
+    limited = plane.explain_json("-n", "etl", f"{run.prefix}-exec-1", user="bob")
+    assert limited["explanations"][0]["causes"][0]["code"] == "Fragmentation"
+    assert "It needs 18Gi memory on one node." in limited["explanations"][0]["causes"][0]["summary"]
+    assert "broker" not in json.dumps(limited)
+
 
 def test_every_metric_passes_promtool_and_every_dashboard_query_has_a_result(plane, promtool):
     plane.install_crd(KUBEFLOW, "SparkApplication")
@@ -184,7 +190,7 @@ def test_every_metric_passes_promtool_and_every_dashboard_query_has_a_result(pla
         assert metrics.value("refused_applications", namespace="ml", cause="QuotaExceeded") == 1
         assert metrics.value("pending_pods", namespace="etl", cause="DriverDeadlock") == 1
         assert metrics.value("deadlocked_applications", namespace="etl") == 2
-        assert metrics.value("quota_headroom_pods", namespace="bi", shape="cpu=3,memory=2457Mi") == 3
+        assert metrics.value("quota_headroom_pods", namespace="bi", shape="cpu=3,memory=2432Mi") == 3
         declared = {each.name for each in vars(families).values() if isinstance(each, families.Family)}
         assert {name for name, _ in metrics} == declared - {"unread_kind"}
         assert promtool("check", "metrics", stdin=agent.get("/metrics")[1]) == ""
