@@ -14,17 +14,20 @@ def without_outranked(pod: Pod, count: int, cluster: Cluster) -> Cluster:
     counts as free. That is not so if it needs those pods, or if its spread counts them: then nothing is taken out.
     """
     entrant = Entrant(pod, count, cluster)
-    rules, enough = entrant.rules, count + len(cluster.waiting_pods)
+    rules, enough = entrant.rules, count + 2 * len(cluster.waiting_pods)
     if rules.attracting:
         return cluster
     gone: list[Pod] = []
     for state in entrant.states():
+        if enough <= 0 and not rules.spreading:
+            break
         victims = entrant.victims_on(state)
         if any(map(rules.spreads_with, victims)):
             return cluster
-        if victims and (enough > 0 or rules.spreading) and entrant.most_on(state):
+        if victims and entrant.most_on(state):
             near = [victim for victim in victims if _clears(rules, victim)]
-            enough -= bool(slots_on(state.without(*near), entrant.demand))
+            slots = slots_on(state.without(*near), entrant.demand)
+            enough -= slots if rules.plain and not rules.ports else min(1, slots)
             gone += near
     return cluster.changed(remove=gone) if gone else cluster
 

@@ -59,4 +59,4 @@ def room(states: Iterable[NodeState], requests: Mapping[str, int]) -> Room:
 
 def emptied(state: NodeState) -> NodeState:
     """The node with just its DaemonSet and static pods on it."""
-    return state.without(*(pod for pod in state.pods if not pod.pinned))
+    return state.memo("emptied", lambda: state.without(*(pod for pod in state.pods if not pod.pinned)))

@@ -86,9 +86,9 @@ class UsePriority(PodChange):
     name: str
     value: int
     create: bool = False
-    victims: tuple[str, ...] = ()
+    victims: tuple[str, ...] = field(compare=False, default=())
     """Whom one of the pods could preempt."""
-    protected: bool = False
+    protected: bool = field(compare=False, default=False)
 
     @property
     def summary(self) -> str:

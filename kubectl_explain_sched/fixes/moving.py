@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from heapq import nlargest
 from itertools import combinations, islice
 
 from kubectl_explain_sched import admission
@@ -76,13 +77,22 @@ def _gaps(trial: Trial, moved: Sequence[Pod]) -> Iterator[tuple[Pod, ...]]:
     near.sort(key=lambda state: _shortness(ours.blockers(state)))
     closed = {pod.spec.node_name for pod in moved}
     found: list[tuple[Pod, ...]] = []
-    for state in near[: 4 * _MOST_NODES]:
+    for state in filter(partial(_is_within_reach, ours), near[: 4 * _MOST_NODES]):
         eligible = [pod for pod in state.pods if pod.key not in placed and _is_movable(pod, trial)]
         if gap := _gap_on(state, ours, eligible, moved, closed | {state.name}):
             found.append(gap)
             if len(found) == _MOST_NODES:
                 break
     yield from sorted(found, key=len)
+
+
+def _is_within_reach(ours: Entrant, state: NodeState) -> bool:
+    """Whether as many of its largest pods as are ever moved at once hold what it lacks."""
+    return all(
+        sum(nlargest(_MOST_AT_ONCE, [asked.get(each.resource, 0) for asked in state.requests])) >= each.short
+        for each in ours.blockers(state)
+        if isinstance(each, Shortfall) and each.resource != "pods"
+    )
 
 
 def _goes_with_pods(blocker: Blocker) -> bool:
@@ -108,12 +118,19 @@ def _gap_on(
     def size(pod: Pod) -> float:
         return sum(sizes[pod.key].get(resource, 0) / ours.demand[resource] for resource in short)
 
+    def makes_room(gap: Sequence[Pod]) -> bool:
+        return all(
+            state.free(resource) + sum([sizes[pod.key].get(resource, int(resource == "pods")) for pod in gap]) >= wanted
+            for resource, wanted in lacking
+        )
+
+    lacking = [(resource, wanted) for resource, wanted in ours.demand.items() if state.free(resource) < wanted]
     others = sorted((pod for pod in eligible if pod.key not in culprits), key=size, reverse=True)
     fitting = (pod for pod in others[: 3 * _MOST_CANDIDATES] if _fit_elsewhere([pod], closed, cluster))
     candidates = list(islice(fitting, _MOST_CANDIDATES))[::-1]
     for count in range(_MOST_AT_ONCE + 1 - len(culprits)):
         gaps = ((*culprits.values(), *some) for some in combinations(candidates, count))
-        for gap in islice((gap for gap in gaps if slots_on(state.without(*gap), ours.demand)), _MOST_TRIED):
+        for gap in islice(filter(makes_room, gaps), _MOST_TRIED):
             if gap and _within_budgets([*moved, *gap], cluster) and _fit_elsewhere(gap, closed, cluster):
                 return gap
     return ()

@@ -1,6 +1,7 @@
 """From a diagnosis to the problem that a fix has to solve."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kubectl_explain_sched.admission.claims import claims_of, with_claims
 from kubectl_explain_sched.admission.owners import active_pods, owner_name, owner_of, typed_name
@@ -23,15 +24,24 @@ def problem_of(diagnosis: Unbound | NotCreated, manifests: Sequence[KubeObject] 
     if subject is None:
         return None
     if diagnosis.pods and isinstance(diagnosis, Unbound):
-        return waiting_problem(diagnosis.pods, cluster, diagnosis.wanted, doubts)
+        problem = waiting_problem(diagnosis.pods, cluster, diagnosis.wanted, doubts)
+        # A StatefulSet creates its later pods only when this one runs, and they need nodes too.
+        return _with_missing(problem) if isinstance(problem.workload, StatefulSet) else problem
     if manifest := _manifest_of(subject, cluster, manifests):
         return _written(manifest, subject, diagnosis.wanted, cluster, doubts)
-    workload = owner_of(subject, cluster)
-    if isinstance(workload, StatefulSet | DaemonSet) and (planned := missing_pods(workload, cluster)):
-        claims = (claim for pod in planned for claim in claims_of(pod, workload.spec.volume_claim_templates))
-        cluster, _ = with_claims(claims, cluster)
-        return Problem(cluster, planned[0], len(planned), workload=workload, planned=planned, doubts=doubts)
-    return Problem(cluster, subject, max(1, diagnosis.wanted), workload=workload, doubts=doubts)
+    problem = Problem(cluster, subject, max(1, diagnosis.wanted), workload=owner_of(subject, cluster), doubts=doubts)
+    return _with_missing(problem) if isinstance(problem.workload, StatefulSet | DaemonSet) else problem
+
+
+def _with_missing(problem: Problem) -> Problem:
+    """With each pod that its workload lacks, since each has its own claims or its own node."""
+    workload = problem.workload
+    if not workload or not (planned := missing_pods(workload, problem.cluster)):
+        return problem
+    claims = (claim for pod in planned for claim in claims_of(pod, workload.spec.volume_claim_templates))
+    cluster, _ = with_claims(claims, problem.cluster)
+    subject = problem.subject if problem.pods else planned[0]
+    return replace(problem, cluster=cluster, subject=subject, wanted=len(problem.pods) + len(planned), planned=planned)
 
 
 def _doubts(diagnosis: Unbound | NotCreated) -> Iterator[str]:

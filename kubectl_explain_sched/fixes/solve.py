@@ -31,7 +31,7 @@ _FINISHERS: dict[type[Change], Callable[[Trial, Attempt], Iterator[Trial]]] = {
     UsePriority: with_priority,
 }
 _MOST_OPENINGS, _FEWEST_OPENINGS, _NODE_VISITS = 16, 3, 10_000
-_TRIAL_VISITS = 40_000
+_TRIAL_VISITS = 12_000
 _FINISH = 3
 """About the least harm that a sized change adds."""
 
@@ -97,7 +97,7 @@ class Search:
     def _has_enough(self, found: Sequence[Trial]) -> bool:
         """On a large cluster every trial is dear, so the search ends sooner, once there is something to offer."""
         spent = len(self._trials) * len(self.problem.cluster.nodes) / _TRIAL_VISITS
-        return spent > (1 if any(each.complete for each in found) else 6)
+        return spent > (1 if any(each.complete for each in found) else 20)
 
     def _finished(self, trial: Trial, found: Sequence[Trial]) -> Iterator[Trial]:
         for kind, finisher in () if trial.complete else _FINISHERS.items():

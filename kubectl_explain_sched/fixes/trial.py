@@ -90,10 +90,8 @@ def attempt(problem: Problem, changes: Sequence[Change]) -> Trial:
         starts = 0
     replaces = _replaced_in_turn(problem) if edits_pod(changes) else []
     if replaces and isinstance(problem.workload, StatefulSet) and problem.knows_nodes:
-        again = [edited(admission.recreated(pod), changes) for pod in (*replaces, *problem.pods)]
-        if place(groups_of(again, cluster), stage, problem.effort).started < len(replaces) + min(
-            starts, len(problem.pods)
-        ):
+        again = [edited(admission.recreated(pod), changes) for pod in (*replaces, *problem.pods, *problem.planned)]
+        if place(groups_of(again, cluster), stage, problem.effort).started < len(replaces) + starts:
             starts = 0
     return Trial(problem, changes, cluster, placement, ours, starts, len(replaces))
 
@@ -103,7 +101,9 @@ def _groups(problem: Problem, changes: Sequence[Change]) -> list[Group]:
     pods = [edited(admission.recreated(pod), changes) for pod in problem.pods] if again else problem.pods
     groups = groups_of(pods, cluster, created=not again)
     if problem.planned:
-        groups += groups_of([edited(pod, changes) for pod in problem.planned], cluster)
+        workload = problem.workload
+        ordered = isinstance(workload, StatefulSet) and workload.spec.pod_management_policy != "Parallel"
+        groups += groups_of([edited(pod, changes) for pod in problem.planned], cluster, ordered=ordered)
     elif missing := problem.wanted - len(pods):
         name = f"{problem.subject.name}-next" if pods else None
         pod = edited(admission.recreated(problem.subject, name), changes)

@@ -83,8 +83,5 @@ def owner_kind(pod):
 
 def started(plane, labels):
     """Play kubelet, and return the pods with these labels that have a node."""
-    return [
-        pod
-        for pod in run_bound_pods(plane)
-        if node_of(pod) and labels.items() <= pod["metadata"].get("labels", {}).items()
-    ]
+    pods = (pod for pod in run_bound_pods(plane) if node_of(pod))
+    return [pod for pod in pods if labels.items() <= pod["metadata"].get("labels", {}).items()]

@@ -3,10 +3,17 @@
 from kubectl_explain_sched.diagnose.finding import Stage
 from tests.fixes import applying, situations
 from tests.support import objects as k
-from tests.support.controllers import create_quota, failed_create, run_bound_pods, settle
+from tests.support.controllers import create_quota, failed_create, settle
 from tests.support.plane import node_of
 
 WEB = {"app": "web"}
+
+
+def remove_terminating(plane):
+    """Marking pods ready as well would overwrite the condition that a move waits for."""
+    for pod in plane.items("Pod"):
+        if pod["metadata"].get("deletionTimestamp"):
+            plane.delete(pod)
 
 
 def follow(plane, target, words):
@@ -15,7 +22,7 @@ def follow(plane, target, words):
         return next((fix for each in found for fix in each.fixes if words in fix.summary), None)
 
     fix = plane.wait_for(offered, f"a fix with {words!r}")
-    applying.paste(plane, fix.paste, lambda: run_bound_pods(plane))
+    applying.paste(plane, fix.paste, lambda: remove_terminating(plane))
     return fix
 
 
@@ -72,7 +79,7 @@ def test_a_daemon_gets_a_new_priority_class_and_preempts(plane):
     plane.create(k.daemon_set("agent", k.pod(cpu="1")))
     settle(plane, running=1, pending=1)
     follow(plane, "daemonset/agent", "Create and use PriorityClass")
-    settle(plane, running=1)
+    plane.wait_for(lambda: applying.started(plane, {"app": "agent"}), "the daemon to get its node")
     assert not plane.get("Pod", "hog")
 
 

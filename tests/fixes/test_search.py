@@ -245,3 +245,10 @@ def test_text_from_the_cluster_stays_one_word_in_a_shell():
 
 def test_no_fixes_are_sought_when_none_are_asked_for():
     assert summaries([k.node(), k.pod(cpu="5")], fixes=0) == []
+
+
+def test_a_fix_for_a_stateful_set_also_covers_the_pods_that_it_has_yet_to_create():
+    stateful_set = k.stateful_set("db", k.pod(cpu="4"), replicas=3)
+    first = k.pod("db-0", cpu="4", labels={"app": "db"}, owner=stateful_set)
+    fix = explanation([k.node(), k.pod("hog", cpu="4", node="n1"), stateful_set, first], "db-0").fixes[0]
+    assert (fix.summary, fix.starts, fix.of) == ("Add 3 nodes like n1", 3, 3)
