@@ -22,13 +22,13 @@ def spark_application(executors: int) -> Iterator[Object]:
     yield driver | {"spec": {"nodeName": node_name(0), "containers": [container]}, "status": {"phase": "Running"}}
     for number in range(1, executors + 1):
         env = {"SPARK_EXECUTOR_ID": str(number), "SPARK_EXECUTOR_CORES": "8", "SPARK_EXECUTOR_MEMORY": "232728m"}
-        container = {
+        main: Object = {
             "name": "spark-kubernetes-executor",
             "image": "spark",
             "resources": _sized("8", "256000Mi"),
             "env": [{"name": name, "value": value} for name, value in env.items()],
         }
-        executor = _pending(f"{APPLICATION}-1f-exec-{number}", labels | {"spark-role": "executor"}, container)
+        executor = _pending(f"{APPLICATION}-1f-exec-{number}", labels | {"spark-role": "executor"}, main)
         executor["metadata"]["labels"] = {**executor["metadata"]["labels"], "spark-exec-id": str(number)}
         owner = {key: driver["metadata"][key] for key in ("name", "uid")}
         executor["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Pod", "controller": True, **owner}]

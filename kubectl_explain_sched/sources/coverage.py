@@ -15,7 +15,8 @@ from kubectl_explain_sched.sources.contents import Contents
 from kubectl_explain_sched.sources.source import is_optional
 
 _SYSTEM = "kube-system"
-_USUALLY_EMPTY = {"default", "kube-public", "kube-node-lease"}
+_NEVER_USED = {"kube-public", "kube-node-lease"}
+_USUALLY_EMPTY = {"default", *_NEVER_USED}
 _NAMESPACES_OF_A_NEW_CLUSTER = 4
 
 
@@ -60,7 +61,7 @@ class Coverage:
             return ""
         if kind is kinds.POD or kind.resource not in self._contents.namespace_files:
             return self._missing_pods
-        absent = (self._listed_namespaces | self._namespaces(kinds.POD)) - self._namespaces(kind)
+        absent = (self._listed_namespaces - _NEVER_USED | self._pod_namespaces) - self._namespaces(kind)
         return _none_of(absent) if absent else self._missing_pods
 
     @cached_property
@@ -128,6 +129,9 @@ def _times(contents: Contents) -> Iterator[datetime | None]:
         yield from {obj.metadata.creation_timestamp for obj in objects.values()}
     for kind in (kinds.POD, kinds.NODE):
         yield from {each.last_transition_time for obj in contents.of(kind).values() for each in obj.status.conditions}
+    yield from (
+        each.last_heartbeat_time for node in contents.of(kinds.NODE).values() for each in node.status.conditions
+    )
     for pod in contents.of(kinds.POD).values():
         for container in pod.status.container_statuses + pod.status.init_container_statuses:
             state = container.state

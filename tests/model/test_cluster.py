@@ -33,3 +33,12 @@ def test_the_release_is_the_servers_or_else_the_newest_kubelets():
     nodes = [node(name, status={"nodeInfo": {"kubeletVersion": name}}) for name in ("v1.30.9", "v1.30.10+k3s1")]
     assert cluster_of(*nodes, version="v1.31.4-eks-2d5f260").version == (1, 31, 4)
     assert cluster_of(*nodes, version=None).version == (1, 30, 10)
+
+
+def test_pods_are_found_by_any_of_their_marks_once_in_order_and_under_a_what_if():
+    cluster = cluster_of(
+        pod("b", labels={"x": "1", "y": "1"}), pod("a", labels={"y": "1"}), pod("c", labels={"z": "1"})
+    )
+    other = cluster.changed(add=[typed(pod("a")), typed(pod("c", labels={"x": "1"}))])
+    found = [names(each.pods_under("label keys", lambda pod: pod.labels, "xy")) for each in (other, cluster)]
+    assert found == [["b", "c"], ["a", "b"]]

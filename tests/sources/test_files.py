@@ -160,6 +160,8 @@ def test_now_is_the_newest_time_but_never_a_deadline_and_a_lone_namespace_is_the
     reading = read([pod(namespace="etl", metadata=times), event])
     assert (reading.now, reading.namespace) == (datetime(2025, 1, 2, 0, 0, 0, 500000, UTC), "etl")
     assert read(OBJECTS).namespace is None
+    alive = node(conditions=[{"type": "DiskPressure", "lastHeartbeatTime": "2025-01-03T05:30:00+05:30"}])
+    assert read([alive, event]).now.isoformat() == "2025-01-03T00:00:00+00:00"
 
 
 @pytest.mark.parametrize(
