@@ -14,7 +14,9 @@ def demand(requests: Mapping[str, int]) -> Amounts:
 
 def slots_on(state: NodeState, wanted: Mapping[str, int]) -> int:
     """How many pods fit on one node. `wanted` is a `demand`."""
-    return max(0, min([state.free(resource) // value for resource, value in wanted.items()]))
+    allocatable, requested = state.allocatable, state.requested
+    slots = [(allocatable.get(name, 0) - requested.get(name, 0)) // value for name, value in wanted.items()]
+    return max(0, min(slots))
 
 
 def free_on(state: NodeState, resource: str) -> int:

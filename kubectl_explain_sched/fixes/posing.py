@@ -7,10 +7,11 @@ from kubectl_explain_sched.admission.claims import claims_of, with_claims
 from kubectl_explain_sched.admission.owners import active_pods, owner_name, owner_of, typed_name
 from kubectl_explain_sched.admission.refusals import Denied
 from kubectl_explain_sched.admission.templates import missing_pods
+from kubectl_explain_sched.capacity.run import on_node
 from kubectl_explain_sched.diagnose.finding import Code
 from kubectl_explain_sched.diagnose.not_created import NotCreated
 from kubectl_explain_sched.diagnose.unbound import Unbound
-from kubectl_explain_sched.diagnose.what_if_plan import plan_for
+from kubectl_explain_sched.diagnose.what_if.plan import plan_for
 from kubectl_explain_sched.fixes.problem import Problem, waiting_problem
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
@@ -80,6 +81,9 @@ def _written(manifest: Pod | Workload, subject: Pod, rest: int, cluster: Cluster
     added = [pod for _, pod in cluster.differences(kinds.POD) if pod and is_ours(pod)]
     workload = manifest if isinstance(manifest, Workload) else None
     cluster = cluster.changed(remove=added, add=active_pods(workload, cluster) if workload else ())
+    # Where the other pods went is one run of many, so they wait again, as rivals.
+    dealt = [new for old, new in cluster.differences(kinds.POD) if new and new.placed and new != old]
+    cluster = cluster.changed(add=[on_node(pod, "") for pod in dealt])
     plan = plan_for(manifest, None if workload else rest + sum(pod.placed for pod in added), cluster)
     first = plan.pods.new[0] if plan.pods.new else subject
     return Problem(plan.cluster, first, plan.wanted, workload=workload, manifest=manifest, doubts=doubts)

@@ -33,7 +33,8 @@ def round_sizes(resource: str, asked: int) -> list[int]:
     return sizes
 
 
-def shrunk(base: Trial, attempt: Attempt) -> Iterator[Trial]:
+def shrunk(base: Trial, attempt: Attempt, *, whole: bool = False) -> Iterator[Trial]:
+    """With `whole`, nothing unless all the pods start."""
     pod, cluster = base.pod, base.cluster
     asked = pod_requests(pod, cluster.release)
     options = {name: round_sizes(name, asked[name]) for name in SMALLEST_SHARE if asked.get(name)}
@@ -57,6 +58,8 @@ def shrunk(base: Trial, attempt: Attempt) -> Iterator[Trial]:
         sizes = {name: _at_least(possible, _minimum(pod, name, cluster)) for name, possible in options.items()}
         if (goal := tried(sizes).starts) <= base.starts:
             return
+    if whole and goal < base.problem.wanted:
+        return
     for name in options:
         if tried(spared := {other: size for other, size in sizes.items() if other != name}).starts >= goal:
             sizes = spared

@@ -31,7 +31,7 @@ _FINISHERS: dict[type[Change], Callable[[Trial, Attempt], Iterator[Trial]]] = {
     UsePriority: with_priority,
 }
 _MOST_OPENINGS, _FEWEST_OPENINGS, _NODE_VISITS = 16, 3, 10_000
-_TRIAL_VISITS = 12_000
+_TRIAL_VISITS = 20_000
 _FINISH = 3
 """About the least harm that a sized change adds."""
 
@@ -96,8 +96,10 @@ class Search:
 
     def _has_enough(self, found: Sequence[Trial]) -> bool:
         """On a large cluster every trial is dear, so the search ends sooner, once there is something to offer."""
-        spent = len(self._trials) * len(self.problem.cluster.nodes) / _TRIAL_VISITS
-        return spent > (1 if any(each.complete for each in found) else 20)
+        nodes = len(self.problem.cluster.nodes)
+        # Each node that a pod is counted onto costs several times the look at one that is passed over.
+        spent = len(self._trials) * (nodes + 4 * min(nodes, self.problem.wanted)) / _TRIAL_VISITS
+        return spent > (1 if any(each.complete for each in found) else 12)
 
     def _finished(self, trial: Trial, found: Sequence[Trial]) -> Iterator[Trial]:
         for kind, finisher in () if trial.complete else _FINISHERS.items():
@@ -108,7 +110,8 @@ class Search:
                 _kinds(each) <= _kinds(trial) | {kind} and each.harm < trial.harm + _FINISH for each in complete
             )
             if kind not in self.without and not bettered and (self.problem.knows_nodes or kind is Shrink):
-                yield from finisher(trial, self.attempt)
+                whole_only = kind is Shrink and bool(complete)
+                yield from shrunk(trial, self.attempt, whole=True) if whole_only else finisher(trial, self.attempt)
 
     def _extensions(self, trial: Trial) -> Iterator[tuple[Opening, bool]]:
         """Each with whether it may be enough without a sized change."""

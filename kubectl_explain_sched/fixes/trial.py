@@ -14,7 +14,7 @@ from kubectl_explain_sched.admission.templates import current_revision, revision
 from kubectl_explain_sched.capacity.placing import Group, Placed, Placement, groups_of, place
 from kubectl_explain_sched.capacity.preempting import without_outranked
 from kubectl_explain_sched.capacity.rollout import roll_out
-from kubectl_explain_sched.diagnose.what_if_plan import plan_for
+from kubectl_explain_sched.diagnose.what_if.plan import plan_for
 from kubectl_explain_sched.fixes.change import Change, PodChange, edited, edited_spec, edits_pod
 from kubectl_explain_sched.fixes.cluster_changes import AllowUnavailable
 from kubectl_explain_sched.fixes.eviction_changes import Move, UsePriority
