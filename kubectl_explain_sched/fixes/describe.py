@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from kubectl_explain_sched import admission
 from kubectl_explain_sched.admission.owners import owner_name
 from kubectl_explain_sched.fixes.change import Change, edits_pod
 from kubectl_explain_sched.fixes.fix import AddNodes, Fix, Patch
@@ -48,6 +49,10 @@ def _delivery(problem: Problem, replaces: int) -> Iterator[str]:
         yield f"The Job is created again and starts over{lost}."
         if workload.controller:
             yield f"Change {workload.controller.kind} {workload.controller.name} too, for its later runs."
+    elif problem.pods and not problem.subject.controller and not problem.manifest:
+        rooms = admission.headroom(problem.subject, problem.cluster)
+        if any(room.pods < len(problem.pods) for room in rooms):
+            yield "Keep a copy of the pod: its quota is full, and may refuse it for a moment after the old one is deleted."
     elif replaces:
         yield f"{owner_name(problem.subject, problem.cluster)} replaces its {running}."
 

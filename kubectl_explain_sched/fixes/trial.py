@@ -16,9 +16,10 @@ from kubectl_explain_sched.capacity.preempting import without_outranked
 from kubectl_explain_sched.capacity.rollout import roll_out
 from kubectl_explain_sched.diagnose.what_if.plan import plan_for
 from kubectl_explain_sched.fixes.change import Change, PodChange, edited, edited_spec, edits_pod
-from kubectl_explain_sched.fixes.cluster_changes import AllowUnavailable
+from kubectl_explain_sched.fixes.cluster_changes import AllowUnavailable, RaiseQuota
 from kubectl_explain_sched.fixes.eviction_changes import Move, UsePriority
 from kubectl_explain_sched.fixes.problem import Problem
+from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod, PodSpec
 from kubectl_explain_sched.model.workloads import DaemonSet, Deployment, Job, StatefulSet, Workload
@@ -67,7 +68,8 @@ class Trial:
     def doubts(self) -> tuple[str, ...]:
         if not self.problem.knows_nodes:
             return (*self.problem.doubts, "nodes were not read")
-        return (*self.problem.doubts, *self.placement.doubts, *_delivery_doubts(self.problem, self.changes))
+        own = (*_delivery_doubts(self.problem, self.changes), *_quota_doubts(self.problem, self.changes))
+        return (*self.problem.doubts, *self.placement.doubts, *own)
 
 
 def attempt(problem: Problem, changes: Sequence[Change]) -> Trial:
@@ -200,3 +202,15 @@ def _delivery_doubts(problem: Problem, changes: Sequence[Change]) -> Iterator[st
     for change in changes:
         if isinstance(change, PodChange) and change.edit(template) == template:
             yield f"what it changes is not in the template of {typed_name(workload)}; something adds it to the pods"
+
+
+def _quota_doubts(problem: Problem, changes: Sequence[Change]) -> Iterator[str]:
+    """A quota goes to whichever controller asks first."""
+    if any(isinstance(change, RaiseQuota) for change in changes):
+        subject = problem.subject
+        owner = owner_name(subject, problem.cluster)
+        for each in problem.cluster.all(kinds.REPLICA_SET, subject.namespace):
+            failure = each.status.condition("ReplicaFailure")
+            name = f"deployment/{each.controller.name}" if each.controller else typed_name(each)
+            if failure and failure.status == "True" and "exceeded quota" in failure.message and name != owner:
+                yield f"{name} is over quota too, and may take it first"

@@ -252,3 +252,11 @@ def test_a_fix_for_a_stateful_set_also_covers_the_pods_that_it_has_yet_to_create
     first = k.pod("db-0", cpu="4", labels={"app": "db"}, owner=stateful_set)
     fix = explanation([k.node(), k.pod("hog", cpu="4", node="n1"), stateful_set, first], "db-0").fixes[0]
     assert (fix.summary, fix.starts, fix.of) == ("Add 3 nodes like n1", 3, 3)
+
+
+def test_a_larger_quota_is_not_verified_while_another_workload_waits_for_it():
+    failure = {"type": "ReplicaFailure", "status": "True", "message": "exceeded quota: team"}
+    other = k.replica_set("other", k.pod(cpu="2"), status={"conditions": [failure]})
+    objects = missing_replicas(k.pod(cpu="2"), k.quota("team", {"requests.cpu": "1"}, used={}), other)
+    (fix,) = explanation(objects, "deployment/web").fixes
+    assert not fix.verified and "replicaset/other" in fix.cost
