@@ -21,12 +21,19 @@ REMEMBERED_FOR = timedelta(hours=24)
 class ExecutorShapes:
     def __init__(self) -> None:
         self._last: dict[str, tuple[datetime, list[Shape]]] = {}
+        self._models: dict[tuple[str, str | None], Pod] = {}
+        """An executor of each application that has not ended, for when it has none and its settings are unread."""
 
     def by_namespace(self, cluster: Cluster) -> dict[str, list[Shape]]:
         """The commonest first. A shape's name comes from its requests alone, so it never changes."""
         apps: dict[str, list[Application]] = {}
+        current: dict[str, list[Pod]] = {}
+        models, self._models = self._models, {}
         for app in find.applications(cluster, None):
             apps.setdefault(app.namespace, []).append(app)
+            if not app.ended and (executors := _executors(app, models.get((app.namespace, app.id)))):
+                self._models[app.namespace, app.id] = executors[0]
+                current.setdefault(app.namespace, []).extend(executors)
         self._last = {
             namespace: last
             for namespace, last in self._last.items()
@@ -34,7 +41,7 @@ class ExecutorShapes:
         }
         found = {namespace: shapes for namespace, (_, shapes) in self._last.items()}
         for namespace, own in apps.items():
-            if shapes := _commonest([pod for app in own if not app.ended for pod in _executors(app)], cluster):
+            if shapes := _commonest(current.get(namespace, ()), cluster):
                 self._last[namespace] = cluster.now, [replace(shape, pods=shape.pods[:1]) for shape in shapes]
                 found[namespace] = shapes
             elif namespace not in found:
@@ -55,11 +62,13 @@ def is_deleted(namespace: str, cluster: Cluster) -> bool:
     return cluster.seen(kinds.NAMESPACE) is Seen.WHOLE and not cluster.get(kinds.NAMESPACE, namespace)
 
 
-def _executors(app: Application) -> Sequence[Pod]:
-    """Those that it has, else the one that it would create."""
+def _executors(app: Application, earlier: Pod | None = None) -> Sequence[Pod]:
+    """Those that it has, else the one that it would create, else one that it had."""
     if app.live:
         return app.live
-    return [admission.admit(app.submission.executor, app.cluster).pod] if app.submission else []
+    if app.submission:
+        return [admission.admit(app.submission.executor, app.cluster).pod]
+    return [earlier] if earlier and app.id else []
 
 
 def _commonest(executors: Sequence[Pod], cluster: Cluster) -> list[Shape]:

@@ -55,6 +55,14 @@ def test_an_executors_shape_is_remembered_for_a_day_or_until_its_namespace_goes(
     assert not collect(BIG, namespaces=()).series("shape_slots")
 
 
+def test_an_application_that_has_lost_its_executors_keeps_its_shape_beside_those_of_others():
+    collect, other = Collector(), Run("other").executor(1, "n1", cpu="1", memory="2Gi")
+    both = {"cpu=4,memory=18Gi": 2, "cpu=1,memory=2Gi": 10}
+    assert headroom(collect(BIG, TEAM, other, RUN.driver("n1"), RUN.executor(1, "n1"))) == both
+    assert headroom(collect(BIG, TEAM, other, RUN.driver("n1"))) == both
+    assert headroom(collect(BIG, TEAM, other)) == {"cpu=1,memory=2Gi": 10}
+
+
 def test_a_spark_application_gives_the_shape_before_any_executor_exists():
     planned = kubeflow_application(executor={"cores": 5, "memory": "10g"})
     assert headroom(Collector("small:cpu=1")(BIG, TEAM, planned)) == {"small": 10, "cpu=5,memory=11Gi": 2}
