@@ -110,6 +110,7 @@ class LiveSource:
         def report(count: int) -> None:
             self._progress(f"Reading {kind.plural}: {count:,}")
 
+        self._progress(f"Reading {kind.plural}")
         listing = list_objects(self._api, kind, need.namespace, labels=need.labels, fields=need.fields, progress=report)
         return _Result(Outcome(Seen.PART if listing.malformed else Seen.WHOLE), listing.objects, listing.malformed)
 

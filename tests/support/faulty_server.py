@@ -14,6 +14,8 @@ class Reply:
     headers: dict = field(default_factory=dict)
     cut_at: int | None = None
     """Hang up after this many bytes of the body."""
+    after: threading.Event | None = None
+    """Say nothing until this is set."""
 
 
 class FaultyServer:
@@ -30,6 +32,8 @@ class FaultyServer:
                 server.requests.append((url.path, dict(parse_qsl(url.query)), self.headers))
                 turns = server.replies.get(url.path, [Reply(status=404)])
                 reply = turns.pop(0) if len(turns) > 1 else turns[0]
+                if reply.after:
+                    reply.after.wait()
                 body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
                 self.send_response_only(reply.status)
                 for name, value in {"Content-Length": len(body), **reply.headers}.items():
