@@ -98,7 +98,7 @@ class _Count:
 
     def _spot(self, state: NodeState) -> Spot | None:
         ours = self.ours
-        slots = min(self.count, slots_on(state, ours.demand))
+        slots = slots_on(state, ours.demand)
         if not slots or not all(map(self._is_counted, ours.blockers(state))):
             return None
         if not all(spread.stays_open(state) for spread in self.other_spreads):
@@ -110,7 +110,8 @@ class _Count:
             # The filters have passed one pod.
             free[ATTACHMENTS] = max(ours.volumes, free_attachments(state, self.cluster))
             if free[ATTACHMENTS] // ours.volumes < slots:
-                slots, self.exact = free[ATTACHMENTS] // ours.volumes, False
+                slots = free[ATTACHMENTS] // ours.volumes
+                self.exact &= slots >= self.count
         return Spot(state, slots, free)
 
     def _is_counted(self, blocker: Blocker) -> bool:

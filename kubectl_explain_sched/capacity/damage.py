@@ -3,9 +3,11 @@
 Several upper bounds are worked out, each tight in a different case, and the smallest is used.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
+from itertools import accumulate
 
 from kubectl_explain_sched.capacity.entrants import ATTACHMENTS, Entrant
 from kubectl_explain_sched.capacity.rules import names_one_node
@@ -110,14 +112,10 @@ def _bought(ours: Entrant, resource: str, threats: Sequence[Threat], exposed: Se
     tight = [each for each in exposed if resource in each.tight]
     present = {threat for each in tight for threat in each.landing}
     budget = sum(threat.other.count * threat.other.asks(resource) for threat in threats if threat in present)
-    size, spoiled = ours.asks(resource), 0
-    prices = sorted(each.spot.free[resource] - each.spot.slots * size + 1 for each in tight)
-    for price in prices:
-        if price > min(size, budget):
-            break
-        budget -= price
-        spoiled += 1
-    return spoiled + budget // size if prices else 0
+    size = ours.asks(resource)
+    prices = [each.spot.free[resource] - each.spot.slots * size + 1 for each in tight]
+    prices += [size] * sum(each.loss - 1 for each in tight)
+    return bisect_right(list(accumulate(sorted(prices))), budget)
 
 
 def _shut_domains(threat: Threat, key: str, spots: Sequence[Spot]) -> int:

@@ -52,7 +52,7 @@ def _delivery(problem: Problem, replaces: int) -> Iterator[str]:
     elif problem.pods and not problem.subject.controller and not problem.manifest:
         rooms = admission.headroom(problem.subject, problem.cluster)
         if any(room.pods < len(problem.pods) for room in rooms):
-            yield "Keep a copy of the pod: its quota is full, and may refuse it for a moment after the old one is deleted."
+            yield "Keep a copy of the pod: its quota is full, and may refuse it just after the old one is deleted."
     elif replaces:
         yield f"{owner_name(problem.subject, problem.cluster)} replaces its {running}."
 

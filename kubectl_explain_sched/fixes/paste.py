@@ -83,7 +83,9 @@ def _pod_lines(problem: Problem, changes: Sequence[Change]) -> Iterator[str]:
         patch = _template_patch(template, changes)
         yield from shell_lines(["kubectl", "patch", owner, "-n", namespace, "--type=json", "-p", compact(patch)])
         if problem.pods and not _replaces_waiting_pods(owner, workload):
-            yield from shell_lines(["kubectl", "delete", "pod", "-n", namespace, *(pod.name for pod in problem.pods)])
+            # The controller may get to some of them first.
+            names = [pod.name for pod in problem.pods]
+            yield from shell_lines(["kubectl", "delete", "pod", "-n", namespace, "--ignore-not-found", *names])
     elif subject.controller or not problem.pods:
         yield "# Make this change in whatever creates the pods:"
         yield f"# {compact(pod_patch(subject, changes, append=True))}"

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from kubectl_explain_sched import admission
 from kubectl_explain_sched.diagnose.finding import Code, Diagnosis, Stage
 from kubectl_explain_sched.diagnose.not_created import NotCreated
+from kubectl_explain_sched.diagnose.not_created.causes import in_brief
 from kubectl_explain_sched.diagnose.unbound import Unbound
 from kubectl_explain_sched.fixes import guesses
 from kubectl_explain_sched.fixes.autoscaling import autoscaler_fixes
@@ -16,6 +18,7 @@ from kubectl_explain_sched.fixes.pod_changes import Reselect
 from kubectl_explain_sched.fixes.posing import problem_of
 from kubectl_explain_sched.fixes.queues import queue_fixes
 from kubectl_explain_sched.fixes.solve import Search
+from kubectl_explain_sched.fixes.trial import Trial
 from kubectl_explain_sched.fixes.waiting import waiting_notes
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import KubeObject
@@ -79,8 +82,19 @@ def _notes(search: Search, found: Sequence[Fix], scalable: bool) -> Iterator[str
     yield from waiting_notes(base)
     if any(fix.starts is not None and fix.starts < fix.of for fix in found):
         yield f"No change was found that is sure to start all {problem.wanted}."
-    elif not (found or scalable or search.admitting or base.placement.ours[0].filters.rejections):
-        tried = (
-            "looser rules, more such nodes, moving or preempting pods" if base.admitted else "other limits, more quota"
-        )
+    elif not (found or scalable or search.admitting):
+        yield from _nothing_works(base)
+
+
+def _nothing_works(base: Trial) -> Iterator[str]:
+    """Not said where there was nothing to try: no node to judge, or a claim that stops the pod on all of them."""
+    ours = base.placement.ours[0]
+    if not base.admitted:
+        yield "No fix works in the replay: not other limits, more quota, nor any request short of a token size."
+    elif ours.filters.rejections or not any(ours.states()):
+        return
+    elif refusals := admission.admit(admission.recreated(base.pod), base.cluster).refusals:
+        yield f"No fix works in the replay, and a changed pod could not be created: {in_brief(refusals[0])}."
+    else:
+        tried = "looser rules, more such nodes, moving or preempting pods"
         yield f"No fix works in the replay: not {tried}, nor any request short of a token size."

@@ -260,3 +260,8 @@ def test_a_larger_quota_is_not_verified_while_another_workload_waits_for_it():
     objects = missing_replicas(k.pod(cpu="2"), k.quota("team", {"requests.cpu": "1"}, used={}), other)
     (fix,) = explanation(objects, "deployment/web").fixes
     assert not fix.verified and "replicaset/other" in fix.cost
+
+
+def test_rivals_of_the_same_shape_take_one_slot_each():
+    waiting = [k.pod(f"e{number}", cpu="2") for number in range(26)]
+    assert "Add 13 nodes like n1" in summaries([*nodes(3), *on_each(3, "hog", cpu="3"), *waiting], "e1")
