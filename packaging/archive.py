@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from importlib import metadata
 from pathlib import Path
 
 import licences
@@ -20,15 +21,22 @@ _LAZY = ("kubernetes.client.api_client", "kubernetes.client.configuration", "kub
 # Reachable from the dependencies, but never from the plugin. readline would also bring in the GPL.
 _UNUSED = (
     *("aiohttp", "aiohttp_retry", "dateparser", "kubernetes.aio", "kubernetes.client.api", "pytz", "regex", "tzdata"),
-    *("curses", "pkg_resources", "pydoc", "readline", "setuptools", "sqlite3", "tkinter", "unittest"),
+    *("curses", "pkg_resources", "readline", "setuptools", "sqlite3", "tkinter", "unittest"),
 )
+
+
+def _models() -> list[str]:
+    """The client's hundreds of model classes, which the plugin does without."""
+    files = metadata.files("kubernetes") or []
+    return [f"kubernetes.client.models.{file.stem}" for file in files if file.match("kubernetes/client/models/v*.py")]
 
 
 def freeze(work: Path) -> tuple[Path, list[Path]]:
     """The program's folder, and the files that it was made from. One file would unpack itself at every start."""
     command = [sys.executable, "-m", "PyInstaller", "--onedir", "--noupx", "--log-level=WARN", f"--name={EXECUTABLE}"]
     command += ["--collect-data=kubectl_explain_sched", "--contents-directory=lib"]
-    command += [*(f"--hidden-import={name}" for name in _LAZY), *(f"--exclude-module={name}" for name in _UNUSED)]
+    command += [f"--hidden-import={name}" for name in _LAZY]
+    command += [f"--exclude-module={name}" for name in (*_UNUSED, *_models())]
     subprocess.run([*command, HERE / "launcher.py"], cwd=work, check=True)
     tables = (work / "build" / EXECUTABLE / f"{name}-00.toc" for name in ("PYZ", "COLLECT"))
     entries = [entry for table in tables for entry in ast.literal_eval(table.read_text())[-1]]

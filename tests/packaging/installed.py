@@ -58,7 +58,7 @@ class Installed:
 
     def check_what_loads_late(self):
         """Tables, YAML in and out, and the Prometheus client are imported only when they are used."""
-        assert "BLOCKED BY" in self.explain("big", "-o", "wide")
+        assert "BLOCKED BY" in self.explain("--demo", "-n", "etl", "spark/nightly")
         planned = yaml.safe_dump(pod("planned", cpu="7"))
         assert codes(yaml.safe_load(self.explain("-f", "-", "-o", "yaml", stdin=planned))) == ["TooLarge"]
         now, killed = datetime.now(UTC), deaths.ended()
