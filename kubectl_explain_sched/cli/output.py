@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kubectl_explain_sched.diagnose.finding import Code, Stage
+from kubectl_explain_sched.model.words import listed
 from kubectl_explain_sched.report import data, markdown
 from kubectl_explain_sched.report.layout import Detail, sections
 from kubectl_explain_sched.report.structs import Report
@@ -22,7 +23,7 @@ def render(report: Report, flags: Mapping[str, Any]) -> str:
         return data.as_json(report) if flags["output"] == "json" else data.as_yaml(report)
     asked = len(flags["targets"]) + _MOST_IN_FULL * len(flags["filename"])
     in_full = 0 if report.summary else min(max(asked, 1), _MOST_IN_FULL)
-    page = sections(report, Detail(in_full, flags["output"] == "wide", _again(flags)))
+    page = sections(report, Detail(in_full, flags["output"] == "wide", flags["demo"], flags["context"]))
     return markdown.draw(page) if flags["output"] == "markdown" else _terminal().draw(page)
 
 
@@ -34,12 +35,12 @@ def exit_status(report: Report) -> int:
     return MAY_CLEAR if causes else 0
 
 
-def _again(flags: Mapping[str, Any]) -> list[str]:
-    """Only the flags that say which cluster, and none that could hold a credential."""
-    again = ["kubectl", "explain-scheduling", *["--demo"] * flags["demo"]]
-    for name in ("kubeconfig", "context", "cluster"):
-        again += [f"--{name}", flags[name]] if flags[name] else []
-    return again
+def caution(report: Report, flags: Mapping[str, Any]) -> str | None:
+    """Paths and addresses stay out of the report, which is passed on, so whoever pastes a fix must add them."""
+    named = [f"--{name}" for name in ("kubeconfig", "server", "cluster") if flags[name]]
+    if named and any(fix.paste for each in report.explanations for fix in each.fixes):
+        return f"note: add your {listed(named)} to the commands above, or they act on kubectl's usual cluster"
+    return None
 
 
 def _terminal() -> Terminal:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kubectl_explain_sched.capacity.shapes import parse_shapes
-from kubectl_explain_sched.cli.output import exit_status, render
+from kubectl_explain_sched.cli.output import caution, exit_status, render
 from kubectl_explain_sched.cli.progress import Progress
 from kubectl_explain_sched.diagnose.question import Question, parse_target
 from kubectl_explain_sched.explain import Connection, Inputs, explain, prometheus_options
@@ -22,6 +22,8 @@ def run(flags: Mapping[str, Any]) -> int:
     encoding = sys.stdout.encoding if flags["output"] in ("text", "wide") else "utf-8"
     sys.stdout.buffer.write(text.encode(encoding, "backslashreplace"))
     sys.stdout.buffer.flush()
+    if sys.stderr.isatty() and (note := caution(report, flags)):
+        print(note, file=sys.stderr)
     return exit_status(report) if flags["exit_code"] else 0
 
 

@@ -14,6 +14,7 @@ from kubectl_explain_sched.report.capacity_text import capacity_lines
 from kubectl_explain_sched.report.structs import Explanation, NodeGroup, NodeVerdict, Report, Scheduling
 
 _MOST_CAUSES, _MOST_EVIDENCE, _MOST_GROUPS, _MOST_RANKED, _MOST_BRIEFS = 3, 4, 4, 3, 8
+_KUBECTL = re.compile(r"^ *kubectl(?: explain-scheduling)?(?= )(?! patch --local)")
 _SHORT_KIND = re.compile(r"^([a-z]+)(?:\.[a-z0-9.-]+)?(?: in \S+)?$")
 _SHORT_PLUGIN_NAMES = {
     "TaintToleration": "TAINTS",
@@ -33,8 +34,13 @@ class Detail:
     in_full: int = 1
     """How many explanations get their whole page. The others get a few lines each."""
     wide: bool = False
-    again: Sequence[str] = ("kubectl", "explain-scheduling")
-    """The start of a command that asks about one target of the same cluster."""
+    demo: bool = False
+    context: str | None = None
+    """From `--context`. Every printed command names it, so that none is pasted into another cluster."""
+
+    def aimed(self, lines: Sequence[str]) -> list[str]:
+        flag = f" --context {shlex.quote(self.context)}" if self.context else ""
+        return [_KUBECTL.sub(lambda found: found[0] + flag, line) for line in lines]
 
 
 def sections(report: Report, detail: Detail) -> Iterator[Section]:
@@ -42,7 +48,7 @@ def sections(report: Report, detail: Detail) -> Iterator[Section]:
         yield [Line(report.summary, "heading")]
     in_full = len(report.explanations) if detail.wide or len(report.explanations) == 1 else detail.in_full
     for explanation in report.explanations[:in_full]:
-        yield from filter(None, _full(explanation, report, detail.wide))
+        yield from filter(None, _full(explanation, report, detail))
     briefs = report.explanations[in_full:]
     for explanation in briefs[:_MOST_BRIEFS]:
         yield _brief(explanation, detail if not in_full else None)
@@ -55,7 +61,8 @@ def sections(report: Report, detail: Detail) -> Iterator[Section]:
         yield _gaps(report, detail.wide)
 
 
-def _full(explanation: Explanation, report: Report, wide: bool) -> Iterator[Section]:
+def _full(explanation: Explanation, report: Report, detail: Detail) -> Iterator[Section]:
+    wide = detail.wide
     yield [_headline(explanation), *_causes(explanation.causes, wide)]
     if explanation.facts:
         yield [Table([(fact.label, fact.text) for fact in explanation.facts])]
@@ -68,7 +75,7 @@ def _full(explanation: Explanation, report: Report, wide: bool) -> Iterator[Sect
     elif scheduling:
         yield _groups(scheduling.node_groups)
     yield [Line(note) for note in explanation.notes]
-    yield from _fixes(explanation)
+    yield from _fixes(explanation, detail)
     if scheduling:
         yield _self_check(scheduling, report, wide)
 
@@ -130,7 +137,7 @@ def _outcome(fix: Fix) -> str:
     return f"{summary}: it starts" if fix.of == 1 else f"{summary}: all {fix.of} start"
 
 
-def _fixes(explanation: Explanation) -> Iterator[Section]:
+def _fixes(explanation: Explanation, detail: Detail) -> Iterator[Section]:
     def heading(fix: Fix) -> str:
         resubmit, now = (
             ("For the next submit", "For this run") if explanation.ask else ("In the settings", "In the cluster")
@@ -147,7 +154,7 @@ def _fixes(explanation: Explanation) -> Iterator[Section]:
             section.append(Line(f"{_outcome(fix)}.", depth=1, bullet=f"{next(numbers)}."))
             section.append(Line(f"Cost: {fix.cost}", "faint", depth=2))
             if fix.paste:
-                section.append(Verbatim(fix.paste, depth=2))
+                section.append(Verbatim(detail.aimed(fix.paste), depth=2))
         yield section
 
 
@@ -168,7 +175,8 @@ def _brief(explanation: Explanation, detail: Detail | None) -> Section:
     for fix in explanation.fixes[:1]:
         section.append(Line(f"Fix ({'replayed' if fix.verified else 'not verified'}): {_outcome(fix)}.", depth=1))
     if detail and (target := explanation.ask):
-        section.append(Verbatim([shlex.join([*detail.again, *target])], depth=1))
+        again = shlex.join(["kubectl", "explain-scheduling", *["--demo"] * detail.demo, *target])
+        section.append(Verbatim(detail.aimed([again]), depth=1))
     return section
 
 

@@ -77,6 +77,15 @@ def test_exit_code_tells_whether_waiting_can_help(arguments, status):
     assert run("--demo", "--exit-code=false", *arguments).returncode == 0
 
 
+def test_printed_commands_name_the_context_that_was_asked_about():
+    page = run("--demo", "-n", "reports", "spark/monthly", "--context", "prod eu").stdout
+    assert "kubectl --context 'prod eu' patch resourcequota/team" in page
+    assert (
+        "kubectl explain-scheduling --context prod --demo -n shop orders-db-0"
+        in run("--demo", "-n=shop", "--context=prod").stdout
+    )
+
+
 def test_colour_only_on_a_terminal_and_never_under_no_color():
     question = ("--demo", "-n", "shop", "orders-db-0")
     assert "\x1b[1;31m" in on_a_terminal(*question)
