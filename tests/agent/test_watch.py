@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -16,13 +17,13 @@ from tests.support.objects import pod
 from tests.support.processes import wait_for
 from tests.support.spark_objects import KUBEFLOW, kubeflow_application
 
-QUICK = Pace(watch=1, overdue=0.2, first_retry=0.01, last_retry=0.05, absent=0.05)
+QUICK = Pace(watch=1, overdue=120, first_retry=0.01, last_retry=0.05, absent=0.05)
 PODS = "/api/v1/pods"
 
 
 @contextmanager
-def mirrored(api, kind=kinds.POD, **options):
-    stop, mirror = threading.Event(), Mirror(api, kind, QUICK, **options)
+def mirrored(api, kind=kinds.POD, pace=QUICK, **options):
+    stop, mirror = threading.Event(), Mirror(api, kind, pace, **options)
     threading.Thread(target=mirror.run, args=(stop,), daemon=True).start()
     try:
         yield mirror
@@ -139,7 +140,9 @@ def test_a_silent_connection_is_given_up_and_made_again(connect):
     body = b'{"metadata": {"resourceVersion": "5"}, "items": []}'
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(120)
-        with mirrored(connect(f"http://127.0.0.1:{listener.getsockname()[1]}")) as mirror:
+        with mirrored(
+            connect(f"http://127.0.0.1:{listener.getsockname()[1]}"), pace=replace(QUICK, overdue=0.2)
+        ) as mirror:
             with listener.accept()[0] as first:
                 first.recv(65536)
                 first.sendall(
