@@ -7,11 +7,13 @@ from kubectl_explain_sched.diagnose.answer import unread
 from kubectl_explain_sched.diagnose.question import Question
 from kubectl_explain_sched.fixes import remedies
 from kubectl_explain_sched.model.cluster import Cluster
+from kubectl_explain_sched.model.errors import ExplainError
 from kubectl_explain_sched.model.reading import Reading
 from kubectl_explain_sched.report.build import report_on
 from kubectl_explain_sched.report.structs import Report
 from kubectl_explain_sched.sources import driver_log, files, manifests, scheduler_config, snapshot, spark_conf
 from kubectl_explain_sched.sources.kubeconfig import Connection
+from kubectl_explain_sched.sources.no_cluster import NoCluster
 from kubectl_explain_sched.sources.prometheus import Prometheus
 from kubectl_explain_sched.sources.prometheus_options import PrometheusOptions
 from kubectl_explain_sched.sources.prometheus_options import from_flags as prometheus_options
@@ -43,8 +45,7 @@ def explain(
     question: Question, inputs: Inputs, *, all_nodes: bool = False, progress: Callable[[str], None] = lambda _: None
 ) -> Report:
     question = replace(question, spark_conf=spark_conf.read(inputs.spark_properties, inputs.spark_conf))
-    source = _source(question, inputs, progress)
-    reading = source.open()
+    source, reading = _opened(question, inputs, progress)
     _add_given(inputs, reading)
     namespace = reading.namespace = inputs.namespace or reading.namespace or "default"
     planned = manifests.read(inputs.manifests, namespace, enforce=bool(inputs.namespace)) if inputs.manifests else ()
@@ -66,16 +67,25 @@ def read_until_done(question: Question, source: Source, reading: Reading) -> Clu
         source.fetch(needs, reading)
 
 
-def _source(question: Question, inputs: Inputs, progress: Callable[[str], None]) -> Source:
-    if inputs.demo:
-        return files.demo()
+def _opened(question: Question, inputs: Inputs, progress: Callable[[str], None]) -> tuple[Source, Reading]:
+    source: Source
     prometheus = Prometheus(inputs.prometheus) if inputs.prometheus else None
-    if inputs.snapshots:
+    if inputs.demo or inputs.snapshots:
         progress("reading files")
-        return files.FileSource(inputs.snapshots, prometheus=prometheus)
+        source = files.demo() if inputs.demo else files.FileSource(inputs.snapshots, prometheus=prometheus)
+        return source, source.open()
     from kubectl_explain_sched.sources.live import LiveSource
 
-    return LiveSource(inputs.connection, since=question.since, prometheus=prometheus, progress=progress)
+    try:
+        source = LiveSource(inputs.connection, since=question.since, prometheus=prometheus, progress=progress)
+        return source, source.open()
+    except ExplainError as error:
+        # A log tells its story without a cluster, unless the user named one or asks about its room.
+        asks_more = inputs.manifests or question.capacity or question.spark_conf is not None
+        if not inputs.driver_log or asks_more or inputs.connection != Connection():
+            raise
+        source = NoCluster(str(error), prometheus=prometheus)
+        return source, source.open()
 
 
 def _add_given(inputs: Inputs, reading: Reading) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from kubectl_explain_sched.diagnose.forecast import Forecast
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Gap, Seen
 from kubectl_explain_sched.spark.application import Application
@@ -132,3 +133,5 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
     """Paragraphs that follow the facts."""
     gaps: tuple[Gap, ...] = ()
+    forecast: Forecast | None = None
+    """For a document of `-f`."""

@@ -59,6 +59,7 @@ def _explanation(
         scheduling=scheduling_of(diagnosis, with_nodes) if isinstance(diagnosis, Unbound) and replayed else None,
         ranking=ranking_of(diagnosis, with_nodes) if isinstance(diagnosis, Ranked) else None,
         spark=spark.summary_of(diagnosis),
+        forecast=diagnosis.forecast,
         fixes=fixes,
         ask=[] if question.manifests or question.spark_conf is not None else _ask(diagnosis),
     )

@@ -69,7 +69,8 @@ def _full(explanation: Explanation, report: Report, detail: Detail) -> Iterator[
     scheduling = explanation.scheduling
     judged = scheduling or explanation.ranking
     nodes = judged.nodes if judged else None
-    yield _scores(nodes or (), wide)
+    if wide or explanation.stage in (Stage.SCHEDULABLE, Stage.RUNNING):
+        yield _scores(nodes or (), wide)
     if wide and nodes:
         yield _every_blocker(nodes)
     elif scheduling:
@@ -134,7 +135,7 @@ def _outcome(fix: Fix) -> str:
         return summary
     if fix.starts < fix.of:
         return f"{summary}: at least {fix.starts} of {fix.of} start"
-    return f"{summary}: it starts" if fix.of == 1 else f"{summary}: all {fix.of} start"
+    return f"{summary}: " + {1: "it starts", 2: "both start"}.get(fix.of, f"all {fix.of} start")
 
 
 def _fixes(explanation: Explanation, detail: Detail) -> Iterator[Section]:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from kubectl_explain_sched.capacity.survey import Capacity
 from kubectl_explain_sched.diagnose.finding import Cause, Fact, Stage
+from kubectl_explain_sched.diagnose.forecast import Forecast
 from kubectl_explain_sched.fixes.fix import Fix
 from kubectl_explain_sched.model.reading import Gap
 from kubectl_explain_sched.spark.summary import SparkSummary
@@ -97,6 +98,8 @@ class Explanation(Part, frozen=True, kw_only=True):
     scheduling: Scheduling | None
     ranking: Ranking | None
     spark: SparkSummary | None
+    forecast: Forecast | None
+    """With -f: how many of the document's pods would start, and where."""
     fixes: list[Fix]
     ask: list[str]
     """The arguments that ask about this alone: `-n etl spark/nightly`. Empty for a what-if."""

@@ -1,5 +1,6 @@
 """The executable's habits, on the demo."""
 
+import json
 import os
 import pty
 import signal
@@ -84,6 +85,13 @@ def test_printed_commands_name_the_context_that_was_asked_about():
         "kubectl explain-scheduling --context prod --demo -n shop orders-db-0"
         in run("--demo", "-n=shop", "--context=prod").stdout
     )
+
+
+def test_a_drivers_log_is_explained_with_no_cluster_at_all():
+    log = Path(__file__).parents[1] / "fixtures/deaths/spark-4.3.0-driver-quota-exceeded.log"
+    report = json.loads(run("--driver-log", log, "-o", "json").stdout)
+    assert "QuotaExceeded" in [cause["code"] for each in report["explanations"] for cause in each["causes"]]
+    assert "the cluster" in [gap["what"] for gap in report["gaps"]]
 
 
 def test_colour_only_on_a_terminal_and_never_under_no_color():
