@@ -10,9 +10,12 @@ from kubectl_explain_sched.diagnose.pending.choice import choice, wishes_note
 from kubectl_explain_sched.diagnose.pending.nearest import aim_of
 from kubectl_explain_sched.diagnose.pending.request_parts import request_fact
 from kubectl_explain_sched.diagnose.pending.titles import title
+from kubectl_explain_sched.diagnose.starting import container_trouble
+from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need
 from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.reading import Seen
 from kubectl_explain_sched.model.words import counted, lasting, listed
 from kubectl_explain_sched.scheduler import needs as scheduler
 from kubectl_explain_sched.scheduler.pipeline import Replay, replay
@@ -33,7 +36,7 @@ def diagnose_starting(pods: Sequence[Pod], cause: Cause, cluster: Cluster) -> Di
     waited = lasting(pod.status.start_time or pod.created, cluster.now)
     who = f"{pod.ref} and {len(pods) - 1} more have" if len(pods) > 1 else f"{pod.ref} has"
     bypassed = cause.code in (Code.NODE_MISSING, Code.KUBELET_REJECTED)
-    words = "no obstacle is recorded" if cause.code is Code.UNDETERMINED else title([cause])
+    words = "no obstacle was seen" if cause.code is Code.UNDETERMINED else title([cause])
     nodes = listed(dict.fromkeys(each.spec.node_name for each in pods))
     return Diagnosis(
         stage=Stage.STARTING,
@@ -55,16 +58,20 @@ def running_needs(pod: Pod, cluster: Cluster) -> Iterator[Need]:
 def diagnose_running(pods: Sequence[Pod], cluster: Cluster) -> Diagnosis:
     """A pod that has died before is told why. One that has not is told how its node would rank today."""
     pod, node = pods[0], pods[0].spec.node_name
-    causes, facts = terminated.running(pod, cluster)
+    causes, told = terminated.running(pod, cluster)
+    facts = tuple(told)
     ready = pod.status.condition("Ready")
     state = ", but is not ready" if ready and ready.status == "False" else ""
+    if stopped := container_trouble(pod, cluster):
+        state, facts = ", but a container cannot start", (Fact("Waiting", stopped.summary), *facts)
     restarts = sum(status.restart_count for status in pod.status.container_statuses)
     state += f", after {counted(restarts, 'restart')}" if restarts else ""
     state += f" ({causes[0].code})" if causes else ""
     who = f"{pod.ref} and {len(pods) - 1} more are running" if len(pods) > 1 else f"{pod.ref} is running on {node}"
+    doubt = _node_doubt(node, cluster) if len(pods) == 1 else None
     plain = Diagnosis(
         stage=Stage.RUNNING,
-        headline=f"{who}{state}.",
+        headline=f"{pod.ref} was last reported running on {node}, {doubt}." if doubt else f"{who}{state}.",
         causes=tuple(causes),
         pods=tuple(pods),
         owner=owner_name(pod, cluster),
@@ -78,6 +85,15 @@ def diagnose_running(pods: Sequence[Pod], cluster: Cluster) -> Diagnosis:
     notes = (*_standing(node, result, ranking), "That is today's cluster, not the one in which it was placed.")
     gaps = (*result.gaps, *ranking.gaps)
     return Ranked(**vars(plain) | {"notes": notes, "gaps": gaps}, replay=result, ranking=ranking)
+
+
+def _node_doubt(name: str, cluster: Cluster) -> str | None:
+    """Only its kubelet changes a pod's phase, so the phase outlives the node."""
+    if node := cluster.get(kinds.NODE, name):
+        ready = node.status.condition("Ready")
+        silent = ready and ready.status == "Unknown"
+        return f"which has been silent{lasting(ready.last_transition_time, cluster.now)}" if ready and silent else None
+    return "which no longer exists" if cluster.absence(kinds.NODE, name) is Seen.WHOLE else None
 
 
 def _standing(node: str, result: Replay, ranking: Ranking) -> Iterator[str]:

@@ -7,7 +7,7 @@ from kubectl_explain_sched.diagnose.finding import Diagnosis, Fact, Stage
 from kubectl_explain_sched.diagnose.pending.causes import Refusal
 from kubectl_explain_sched.diagnose.pending.choice import wishes_note
 from kubectl_explain_sched.diagnose.pending.nearest import aim_of
-from kubectl_explain_sched.diagnose.unbound import Unbound
+from kubectl_explain_sched.diagnose.unbound import Unbound, hedged
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.errors import ExplainError
@@ -43,7 +43,8 @@ def about_node(diagnosis: Diagnosis, node: str) -> Diagnosis:
     if not isinstance(answer, Unbound):
         return replace(answer, facts=(*answer.facts, Fact(node, miss.detail)))
     if answer.stage is Stage.UNSCHEDULABLE and not result.feasible:
-        answer = replace(answer, causes=tuple(Refusal(result.pod, result.cluster, aim, answer.wanted, bool).causes()))
+        causes = Refusal(result.pod, result.cluster, aim, answer.wanted, bool).causes()
+        answer = replace(answer, causes=tuple(hedged(cause, answer) for cause in causes))
     return replace(answer, aim=aim)
 
 

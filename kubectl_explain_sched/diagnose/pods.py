@@ -8,8 +8,8 @@ from kubectl_explain_sched.capacity.likeness import likeness
 from kubectl_explain_sched.diagnose import autoscalers, bound, queues, starting, terminated
 from kubectl_explain_sched.diagnose.finding import Diagnosis, Stage
 from kubectl_explain_sched.diagnose.pending.recorded import recorded_for
+from kubectl_explain_sched.diagnose.surge import with_rollout
 from kubectl_explain_sched.diagnose.unbound import diagnose_unbound, unbound_needs
-from kubectl_explain_sched.diagnose.workloads_surge import with_rollout
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need, every

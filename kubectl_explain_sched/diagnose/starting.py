@@ -35,7 +35,7 @@ def starting_cause(pod: Pod, cluster: Cluster) -> Cause:
     """The first obstacle in the order in which a kubelet would meet them."""
     return (
         _node_trouble(pod, cluster)
-        or _container_trouble(pod)
+        or container_trouble(pod, cluster)
         or _init_trouble(pod, cluster)
         or _event_trouble(pod, cluster)
         or _no_room(pod, cluster)
@@ -71,13 +71,17 @@ def _node_trouble(pod: Pod, cluster: Cluster) -> Cause | None:
     return Cause(Code.NODE_MISSING, summary, confidence_in(seen), evidence)
 
 
-def _container_trouble(pod: Pod) -> Cause | None:
+def container_trouble(pod: Pod, cluster: Cluster) -> Cause | None:
     images = {container.name: container.image for container in (*pod.spec.init_containers, *pod.spec.containers)}
     for status in _statuses(pod):
         waiting = status.state.waiting
         if waiting and waiting.reason in _PULL:
             summary = f"Container {status.name} cannot get its image {images.get(status.name)} ({waiting.reason})."
-            return Cause(Code.IMAGE_PULL, summary, evidence=(f"kubelet: {waiting.message}",) if waiting.message else ())
+            # While the kubelet backs off, only an event still holds the registry's answer.
+            failure = f'Failed to pull image "{images.get(status.name)}"'
+            answers = [event.message for event in cluster.events_of(pod) if event.message.startswith(failure)]
+            said = answers[-1] if answers and waiting.reason == "ImagePullBackOff" else waiting.message
+            return Cause(Code.IMAGE_PULL, summary, evidence=(f"kubelet: {said}",) if said else ())
         if waiting and waiting.reason in _CONFIG:
             summary = f"Container {status.name} cannot be created: {waiting.message or waiting.reason}"
             return Cause(Code.CONTAINER_CONFIG, summary)
@@ -100,7 +104,22 @@ def _init_trouble(pod: Pod, cluster: Cluster) -> Cause | None:
             since = lasting(status.state.running.started_at, cluster.now)
             summary = f"Init container {status.name} has been running{since}; the other containers wait for it."
             running = Cause(Code.INIT_CONTAINER, summary, evidence=logs, may_clear=True)
+        elif status.state.running and (probe := _failing_startup_probe(pod, status, cluster)):
+            summary = f"Sidecar {status.name} has not passed its startup probe; the other containers wait for it."
+            running = running or Cause(Code.INIT_CONTAINER, summary, "likely", (probe, *logs), may_clear=True)
     return running
+
+
+def _failing_startup_probe(pod: Pod, status: ContainerStatus, cluster: Cluster) -> str | None:
+    probed = ("", f"spec.initContainers{{{status.name}}}")
+    for event in cluster.events_of(pod)[-1:]:
+        if event.message.startswith("Startup probe failed") and event.involved_object.field_path in probed:
+            return f"kubelet: {event.message}"
+    return None
+
+
+def _is_general_timeout(event: Event) -> bool:
+    return event.reason == "FailedMount" and "Unable to attach or mount volumes" in event.message
 
 
 def _event_trouble(pod: Pod, cluster: Cluster) -> Cause | None:
@@ -110,13 +129,18 @@ def _event_trouble(pod: Pod, cluster: Cluster) -> Cause | None:
         if event.reason in _PROGRESS_EVENTS:
             obstacles.clear()
         elif event.reason == "SuccessfulAttachVolume":
-            obstacles = [other for other in obstacles if other.reason != "FailedAttachVolume"]
+            obstacles = [
+                other for other in obstacles if other.reason != "FailedAttachVolume" and not _is_general_timeout(other)
+            ]
+        elif event.reason == "FailedCreatePodSandBox":
+            # A sandbox is tried only once every volume is mounted.
+            obstacles = [event]
         elif event.reason in _VOLUME_EVENTS | _SANDBOX_EVENTS:
             obstacles.append(event)
     if not obstacles:
         return None
     # The kubelet's general timeout only repeats that an earlier, more exact failure still stands.
-    event = next((each for each in reversed(obstacles) if "timed out waiting" not in each.message), obstacles[-1])
+    event = next((each for each in reversed(obstacles) if not _is_general_timeout(each)), obstacles[-1])
     source = f"From a {event.reason} event{ago(event.time, cluster.now)}."
     if event.reason in _VOLUME_EVENTS:
         attached = "Multi-Attach" in event.message
@@ -160,7 +184,9 @@ def _still_working(pod: Pod, cluster: Cluster) -> Cause:
     if events and events[-1].reason == "Pulling":
         summary = f"Its image has been downloading{lasting(events[-1].time, cluster.now)}: {events[-1].message}"
         return Cause(Code.IMAGE_PULL, summary, "likely", may_clear=True)
-    if _statuses(pod):
+    if _statuses(pod) and not cluster.seen(kinds.EVENT, pod.namespace):
+        summary = "Its status names no obstacle. Volume and network faults show only in events, which were not read."
+    elif _statuses(pod):
         summary = f"The kubelet of {pod.spec.node_name} is starting it, and has reported no obstacle."
     else:
         summary = f"The kubelet of {pod.spec.node_name} has not reported on it yet."

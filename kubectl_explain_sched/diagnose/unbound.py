@@ -18,12 +18,12 @@ from kubectl_explain_sched.diagnose.pending.eviction import awaiting_victims, pr
 from kubectl_explain_sched.diagnose.pending.nearest import Aim, aim_of
 from kubectl_explain_sched.diagnose.pending.recorded import Recorded, reasons_to_differ, recorded_causes, recorded_for
 from kubectl_explain_sched.diagnose.pending.request_parts import request_fact
-from kubectl_explain_sched.diagnose.pending.titles import title
+from kubectl_explain_sched.diagnose.pending.titles import split_title, title
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need, every
 from kubectl_explain_sched.model.pod import Pod
-from kubectl_explain_sched.model.reading import Seen
+from kubectl_explain_sched.model.reading import Gap, Seen
 from kubectl_explain_sched.model.words import counted, lasting, listed
 from kubectl_explain_sched.scheduler import needs as scheduler
 from kubectl_explain_sched.scheduler.pipeline import Replay, replay
@@ -144,9 +144,11 @@ def _concluded(draft: Unbound, causes: Sequence[Cause], *notes: str | None, toge
     others = (
         f"{counted(unasked, 'more pod')} like it {'waits' if unasked == 1 else 'wait'} too." if unasked > 0 else None
     )
+    meant = draft.aim.meant
+    words = (together == 1 and split_title(causes, meant)) or title(causes[:together], next(iter(meant), None))
     return replace(
         draft,
-        headline=_headline(draft, title(causes[:together], next(iter(draft.aim.meant), None))),
+        headline=_headline(draft, words),
         causes=tuple(causes),
         notes=tuple(filter(None, (others, *notes))),
     )
@@ -165,7 +167,7 @@ def _without_room(draft: Unbound, waiting: int) -> Unbound:
         found = Refusal(
             pod, cluster, aim, waiting, lambda rule: bool(autoscalers.provider(pod, cluster, rule))
         ).causes()
-        causes = [_hedged(cause, draft) for cause in found]
+        causes = [hedged(cause, draft) for cause in found]
     else:
         causes = [Cause(Code.NO_NODES, "The cluster has no nodes.", confidence_in(cluster.seen(kinds.NODE)))]
         causes += [blocker_cause(blocker, cluster) for blocker in result.pod_blockers]
@@ -183,7 +185,7 @@ def _without_room(draft: Unbound, waiting: int) -> Unbound:
     return _concluded(draft, _led_by(first, causes), *notes, together=together)
 
 
-def _hedged(cause: Cause, draft: Unbound) -> Cause:
+def hedged(cause: Cause, draft: Unbound) -> Cause:
     """A cause is certain if all was read and the scheduler says nothing else, or if the scheduler bears it out."""
     whole = draft.replay.seen is Seen.WHOLE and draft.agrees is not False
     if cause.confidence != "certain" or whole or (draft.agrees and cause.code in _SELF_EVIDENT):
@@ -198,10 +200,17 @@ def _with_room(draft: Unbound) -> Unbound:
     if provisioning := _provisioning(draft):
         return _concluded(draft, [provisioning])
     if draft.recorded:
-        told = recorded_causes(draft.recorded, cluster)
+        told = _as_told(draft.recorded, pod, cluster)
         if result.undetermined and pod.spec.resource_claims:
             summary = f"All else allows {fits}, but allocating devices is not replayed here. {told[0].summary}"
             return _concluded(draft, [Cause(Code.UNDETERMINED, summary, "possible", may_clear=True), *told[:1]])
+        if result.undetermined and (unchecked := _unchecked(result)) and told[0].code is not Code.UNDETERMINED:
+            summary = (
+                f"The scheduler's verdict stands. The replay finds nothing against {fits}, "
+                f"but could not check {listed(gap.what for gap in unchecked)}."
+            )
+            judged = _concluded(draft, _led_by([Cause(Code.SCHEDULER_DISAGREES, summary, may_clear=True)], told))
+            return replace(judged, headline=_headline(draft, f"{title(told[:1])}, says the scheduler"))
         why = listed(reasons_to_differ(draft.recorded, result), 4, "or")
         summary = f"By the replay it fits on {fits}, but the scheduler's verdict stands. They can differ: {why}."
         doubt = Cause(Code.SCHEDULER_DISAGREES, summary, may_clear=True)
@@ -216,9 +225,13 @@ def _with_room(draft: Unbound) -> Unbound:
     return _with_doubts(fitting, count) if result.undetermined else fitting
 
 
+def _unchecked(result: Replay) -> list[Gap]:
+    return [gap for gap in result.gaps if not gap.what.startswith("Kubernetes ")]
+
+
 def _with_doubts(fitting: Unbound, count: str) -> Unbound:
     """With only some pods unseen, the free room is an upper bound. With a check left out, nothing is known to fit."""
-    unchecked = [gap for gap in fitting.replay.gaps if not gap.what.startswith("Kubernetes ")]
+    unchecked = _unchecked(fitting.replay)
     only_pods = all(gap.what == kinds.POD.resource for gap in unchecked)
     why = listed(f"{gap.what} ({gap.why})" for gap in unchecked)
     summary = (
@@ -248,7 +261,7 @@ def _provisioning(draft: Unbound) -> Cause | None:
 
 def _without_nodes(draft: Unbound) -> Unbound:
     pod, cluster, recorded = draft.replay.pod, draft.cluster, draft.recorded
-    causes = [_hedged(blocker_cause(blocker, cluster), draft) for blocker in draft.replay.pod_blockers]
+    causes = [hedged(blocker_cause(blocker, cluster), draft) for blocker in draft.replay.pod_blockers]
     if causes := causes or list(limited.failing_claims(pod, cluster)):
         return _concluded(draft, causes)
     if not draft.pods:
@@ -262,8 +275,16 @@ def _without_nodes(draft: Unbound) -> Unbound:
         silent = Cause(Code.UNDETERMINED, "No scheduler has recorded anything about it.", "possible", may_clear=True)
         return replace(_concluded(draft, [silent], *help_wanted), stage=Stage.QUEUED)
     first = autoscalers.causes(pod, cluster) or limited.agent_causes(pod, cluster)
-    causes = _led_by(first, recorded_causes(recorded, cluster))
+    causes = _led_by(first or limited.promised_node(pod, recorded), _as_told(recorded, pod, cluster))
     return _concluded(draft, causes, *help_wanted)
+
+
+def _as_told(recorded: Recorded, pod: Pod, cluster: Cluster) -> list[Cause]:
+    claims = tuple(limited.unbound_claims(pod, cluster))
+    return [
+        msgspec.structs.replace(cause, evidence=claims) if cause.code is Code.VOLUME else cause
+        for cause in recorded_causes(recorded, cluster)
+    ]
 
 
 def _with_holds(judged: Unbound) -> Unbound:

@@ -180,3 +180,10 @@ def test_triage_reports_a_deployment_once_and_leaves_out_what_nothing_stops():
 def test_an_unreadable_workload_is_not_called_absent():
     with pytest.raises(ExplainError, match="deployment/web is not among what was read"):
         explain("deploy/web", unread=[kinds.DEPLOYMENT])
+
+
+def test_a_quota_that_admits_only_some_of_the_missing_pods_is_named():
+    cluster = cluster_of(o.job(parallelism=3), o.quota("team", {"pods": 1}, used={}))
+    (found,) = workloads.diagnose_workload(parse_target("job/batch"), Question(), cluster)
+    assert (found.causes[0].code, found.wanted) == ("QuotaExceeded", 2)
+    assert any("Quota is left for 1 more pod" in note for note in found.notes)

@@ -158,3 +158,23 @@ def test_the_real_controllers_get_at_least_as_far_as_foretold(plane, seed):
     plane.patch("Deployment", "web", spec=new["spec"])
     plane.wait_for(reached, headline)
     print(headline)
+
+
+@pytest.mark.parametrize(
+    ("rolling", "starts"),
+    [
+        pytest.param({"maxUnavailable": 1}, 3, id="each old pod goes first"),
+        pytest.param({"maxSurge": 1, "maxUnavailable": 0}, 0, id="with a surge the old pod holds its node"),
+    ],
+)
+def test_a_live_daemon_set_is_updated_as_its_strategy_says(plane, rolling, starts):
+    strategy = {"type": "RollingUpdate", "rollingUpdate": rolling}
+    apply(plane, documents(o.daemon_set(template=o.pod(cpu=4), update_strategy=strategy)))
+    settle(plane, running=3)
+    text = documents(o.daemon_set(template=o.pod(cpu=3, image=NEW), update_strategy=strategy))
+    (found,) = json.loads(foretell(plane, text, "-o", "json"))["explanations"]
+    assert (found["forecast"]["wanted"], found["forecast"]["starts"]) == (3, starts)
+    assert ("stuck on its surge" in found["headline"]) == (not starts)
+
+    apply(plane, text)
+    settle(plane, running=starts, pending=0 if starts else 1, image=NEW)

@@ -1,6 +1,6 @@
 """The causes behind a replay in which no node fits, nearest miss first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ from kubectl_explain_sched.model.words import ago, counted, listed, near_names
 from kubectl_explain_sched.scheduler import blockers as b
 
 B = TypeVar("B", bound=b.Blocker)
+_MOST_RULES = 2
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,11 @@ class Refusal:
 
     def causes(self) -> list[Cause]:
         meant, other_side = self.aim.meant, self.aim.other_side[:1]
-        codes = dict.fromkeys(code for miss in meant for code in miss.codes)
+        codes = _codes_in_the_way(meant)
         causes = [self._cause(code, [miss for miss in meant if code in miss.codes]) for code in codes]
+        if [cause.code for cause in causes] == [Code.TOO_LARGE] and (roomy := self.aim.set_aside):
+            taint = self._cause(Code.TAINT, roomy)
+            causes.append(replace(taint, summary=f"{taint.summary} Nothing else keeps it off {_them(roomy)}."))
         for miss in other_side:
             causes[0] = replace(causes[0], summary=f"{causes[0].summary} {self._conflict(miss)}")
             for code in (code for code in miss.codes if code not in codes):
@@ -68,7 +72,7 @@ class Refusal:
             return misses[0].name
         if count == len(self.cluster.nodes):
             return "both nodes" if count == 2 else f"all {count} nodes"
-        if count == len(meant) and misses[0] is meant[0]:
+        if count == len(meant) and misses[0].name == meant[0].name:
             return f"{'both' if count == 2 else f'all {count}'} nodes that it is meant for"
         return f"{count} nodes"
 
@@ -86,10 +90,24 @@ class Refusal:
             alike = {each: [miss for miss in misses if each in miss.tags] for each in map(tag, nearest.having(code))}
             blocker = max(nearest.having(code), key=lambda each: len(alike[tag(each)]))
             return blocker_cause(blocker, self.cluster, self._where(alike[tag(blocker)]), nearest)
-        return Cause(code, self._summary(code, blocker, misses, where), may_clear=_may_clear(blocker))
+        return Cause(code, " ".join(self._sentences(code, misses)), may_clear=_may_clear(blocker))
 
-    def _summary(self, code: Code, blocker: b.Blocker, misses: Sequence[Miss], where: str) -> str:
-        nearest = misses[0]
+    def _sentences(self, code: Code, misses: Sequence[Miss]) -> Iterator[str]:
+        """One for each rule, so that none is blamed for the nodes that another closes."""
+        by_rule: dict[Hashable, dict[str, Miss]] = {}
+        for miss in misses:
+            for blocker, each in zip(miss.blockers, miss.tags, strict=True):
+                if each.code is code:
+                    closed = by_rule.setdefault(_rule(blocker), {})
+                    so_far = closed.get(miss.name, Miss(miss.state, (), ()))
+                    closed[miss.name] = Miss(miss.state, (*so_far.blockers, blocker), (*so_far.tags, each))
+        for closed in list(by_rule.values())[:_MOST_RULES]:
+            yield self._summary(code, list(closed.values()))
+        if len(by_rule) > _MOST_RULES:
+            yield f"-o wide lists {counted(len(by_rule) - _MOST_RULES, 'more such rule')}."
+
+    def _summary(self, code: Code, misses: Sequence[Miss]) -> str:
+        nearest, blocker, where = misses[0], misses[0].blockers[0], self._where(misses)
         match blocker:
             case _ if code is Code.CORDONED:
                 return f"{listed(miss.name for miss in misses)} {'is' if len(misses) == 1 else 'are'} cordoned."
@@ -100,7 +118,7 @@ class Refusal:
                 return f"It does not tolerate the {noun} {listed(taints)}, on {where}."
             case b.Shortfall():
                 there = "" if len(misses) == 1 else f" on {nearest.name}"
-                return f"No pod slot is free on {where}: {detail(blocker, nearest.state)}{there}."
+                return f"Pod slots are used up on {where}: {detail(blocker, nearest.state)}{there}."
             case b.PortTaken():
                 ports = dict.fromkeys(port_name(each.port) for each in _all(misses, b.PortTaken))
                 return (
@@ -131,6 +149,8 @@ class Refusal:
                     f"{blocker.skew}, over maxSkew {constraint.max_skew} ({domain_counts(blocker)})."
                     + self._unusable(blocker)
                 )
+        if len(misses) == 1:
+            return f"{nearest.name} has {detail(blocker, nearest.state)}."
         return f"It is ruled out on {where}; {nearest.name} has {detail(blocker, nearest.state)}."
 
     def _unusable(self, skew: b.Skew) -> str:
@@ -147,6 +167,33 @@ class Refusal:
                     + ("; nodeTaintsPolicy: Honor leaves tainted nodes out." if policy != "Honor" else ".")
                 )
         return ""
+
+
+def _codes_in_the_way(meant: Sequence[Miss]) -> list[Code]:
+    """Room is not blamed where each node that lacks it also has all the blockers of a node that does not."""
+    codes = list(dict.fromkeys(code for miss in meant for code in miss.codes))
+    short = [miss for miss in meant if Code.INSUFFICIENT_RESOURCES in miss.codes]
+    roomy = {frozenset(miss.tags) for miss in meant if Code.INSUFFICIENT_RESOURCES not in miss.codes}
+    if short and all(any(each < tags for each in roomy) for tags in {frozenset(miss.tags) for miss in short}):
+        codes.remove(Code.INSUFFICIENT_RESOURCES)
+    if 0 < len(short) < sum(miss.codes == [Code.TOO_MANY_PODS] for miss in meant):
+        codes.sort(key=lambda code: code is not Code.TOO_MANY_PODS)
+    return codes
+
+
+def _rule(blocker: b.Blocker) -> Hashable:
+    match blocker:
+        case b.PodAntiAffinity(_, term) | b.Repelled(_, term):
+            return type(blocker), selected(term), term.topology_key
+        case b.PodAffinityUnmet(term, domain):
+            return type(blocker), selected(term), term.topology_key, domain is None
+        case b.Skew(constraint) | b.SpreadLabelMissing(constraint):
+            return type(blocker), constraint.topology_key
+    return None
+
+
+def _them(misses: Sequence[Miss]) -> str:
+    return misses[0].name if len(misses) == 1 else "them"
 
 
 def blocker_cause(blocker: b.Blocker, cluster: Cluster, where: str = "", miss: Miss | None = None) -> Cause:

@@ -5,8 +5,10 @@ from datetime import timedelta
 from kubectl_explain_sched.diagnose.finding import Cause, Code
 from kubectl_explain_sched.diagnose.pending.nearest import Aim
 from kubectl_explain_sched.diagnose.pending.wording import tag
+from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
+from kubectl_explain_sched.model.reading import Seen
 from kubectl_explain_sched.model.words import counted, duration, listed
 from kubectl_explain_sched.scheduler.pipeline import Replay
 from kubectl_explain_sched.scheduler.preemption import Preemption, lowest_helpful_class
@@ -49,7 +51,9 @@ def preemption_note(replay: Replay, preemption: Preemption, aim: Aim) -> str | N
     with_class = (
         f" With PriorityClass {better.name} ({better.value}), the lowest that would, it could." if better else ""
     )
-    return f"Preemption cannot help: {_obstacle(replay.pod, preemption, aim)}.{with_class}"
+    unread = preemption.no_victims and replay.cluster.seen(kinds.POD) < Seen.PRESUMED
+    lead = "Among the pods that were read, preemption" if unread else "Preemption"
+    return f"{lead} cannot help: {_obstacle(replay.pod, preemption, aim)}.{with_class}"
 
 
 def _would_evict(preemption: Preemption) -> str:

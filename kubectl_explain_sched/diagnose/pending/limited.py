@@ -56,6 +56,24 @@ def failing_claims(pod: Pod, cluster: Cluster) -> Iterator[Cause]:
                 yield Cause(Code.VOLUME, f"{summary} {event.message}", "likely")
 
 
+def promised_node(pod: Pod, recorded: Recorded) -> list[Cause]:
+    """An autoscaler can nominate a node too, so a nomination alone does not prove a preemption."""
+    if not (node := pod.status.nominated_node_name):
+        return []
+    summary = f"It was promised {node}, and waits for the pods that were preempted there to go."
+    confirmed = "terminating pod on the nominated node" in recorded.message
+    return [Cause(Code.AWAITING_PREEMPTION, summary, "likely" if confirmed else "possible", may_clear=True)]
+
+
+def unbound_claims(pod: Pod, cluster: Cluster) -> Iterator[str]:
+    """The scheduler's message does not say which claim it means."""
+    for claim in filter(None, (cluster.get(kinds.CLAIM, name, pod.namespace) for name in pod.claim_names)):
+        if not claim.spec.volume_name:
+            name = claim.spec.storage_class_name
+            named = f"StorageClass {name}" if name else "no StorageClass"
+            yield f"Claim {claim.name} has no volume, and names {named}."
+
+
 def request_for_help(pod: Pod, waiting: int, recorded: Recorded | None, cluster: Cluster) -> tuple[str, str]:
     """A paragraph that whoever runs the cluster can act on without asking anything back."""
     requests = show_all(pod_requests(pod, cluster.release), up=True) or "nothing"

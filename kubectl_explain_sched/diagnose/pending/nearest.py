@@ -77,6 +77,13 @@ class Aim:
     """Where its volume or its extended resource is, when that is on none of `meant`."""
 
     @property
+    def set_aside(self) -> list[Miss]:
+        """Nodes that would take the pod if it tolerated the taint that reserves them."""
+        return [
+            miss for miss in self.misses if all(_dedicated(each) and not _control_plane(each) for each in miss.blockers)
+        ]
+
+    @property
     def groups(self) -> list[list[Miss]]:
         """Nodes with the same blockers, the nodes it was meant for first."""
         groups: dict[tuple[Tag, ...], dict[str, Miss]] = {}
@@ -133,7 +140,14 @@ def _dedicated(blocker: b.Blocker) -> bool:
     return isinstance(blocker, b.UntoleratedTaint) and not signals_trouble(blocker.taint)
 
 
-def _distance(miss: Miss) -> tuple[int, int, float, str]:
+def _is_beyond_repair(blocker: b.Blocker) -> bool:
+    """No pod that leaves, and no taint that is lifted, makes a node larger or gives it a zone."""
+    too_small = isinstance(blocker, b.Shortfall) and blocker.requested > blocker.allocatable
+    return too_small or isinstance(blocker, b.SpreadLabelMissing)
+
+
+def _distance(miss: Miss) -> tuple[int, float, float, str]:
     codes = miss.codes
     short = sum(each.short / each.requested for each in miss.blockers if isinstance(each, b.Shortfall))
-    return len(codes), max(_DISTANCE[code] for code in codes), short, miss.name
+    floor = _DISTANCE[Code.TAINT] + 0.5 if any(map(_is_beyond_repair, miss.blockers)) else 0
+    return len(codes), max(floor, *(_DISTANCE[code] for code in codes)), short, miss.name

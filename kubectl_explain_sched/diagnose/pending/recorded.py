@@ -68,7 +68,11 @@ def recorded_for(pod: Pod, cluster: Cluster) -> Recorded | None:
         repeats = [event.time for event in events if event.message[:200] == condition.message[:200]]
         when = max(filter(None, (*repeats, condition.last_transition_time)), default=None)
         return Recorded(condition.message, when, message.parse(condition.message))
-    return Recorded(events[-1].message, events[-1].time, message.parse(events[-1].message)) if events else None
+    if events:
+        return Recorded(events[-1].message, events[-1].time, message.parse(events[-1].message))
+    if condition and condition.status == "False" and condition.reason == "Unschedulable":
+        return Recorded(condition.reason, condition.last_transition_time, None)
+    return None
 
 
 def _is_rejection(event: Event) -> bool:
@@ -83,9 +87,10 @@ def recorded_causes(recorded: Recorded, cluster: Cluster) -> list[Cause]:
     if verdict is None or not verdict.reasons:
         text = verdict.rejection if verdict and verdict.rejection else recorded.message
         code = _meaning(text)[1] if verdict or "persistentvolumeclaim" in text else Code.UNDETERMINED
+        code = Code.VOLUME if '"VolumeBinding"' in text else code
         return [Cause(code, f"The scheduler reported{when}: {text}", "likely", may_clear=code is Code.UNDETERMINED)]
     by_code: dict[Code, list[str]] = {}
-    for reason in sorted(verdict.reasons, key=lambda reason: -_meaning(reason)[0]):
+    for reason in _closest_first(verdict):
         _, code, words = _meaning(reason)
         by_code.setdefault(code, []).append(f"on {verdict.reasons[reason]} of {counted(verdict.nodes, 'node')} {words}")
     may_clear = next(iter(by_code)) in (Code.INSUFFICIENT_RESOURCES, Code.TOO_MANY_PODS, Code.UNDETERMINED)
@@ -93,6 +98,17 @@ def recorded_causes(recorded: Recorded, cluster: Cluster) -> list[Cause]:
         Cause(code, f"The scheduler found{when} that {', and '.join(found)}.", "likely", may_clear=may_clear)
         for code, found in by_code.items()
     ]
+
+
+def _closest_first(verdict: Verdict) -> list[str]:
+    """The nodes that a pod is not tied to are no cause. Those tainted with the name of its device are its own."""
+    reasons = [reason for reason in verdict.reasons if _meaning(reason)[0]] or list(verdict.reasons)
+    lacking = [reason.removeprefix("Insufficient ") for reason in reasons if reason.startswith("Insufficient ")]
+
+    def guards_its_device(reason: str) -> bool:
+        return any(f"taint {{{resource}:" in reason for resource in lacking if "/" in resource)
+
+    return sorted(reasons, key=lambda reason: (not guards_its_device(reason), -_meaning(reason)[0]))
 
 
 def _meaning(reason: str) -> tuple[int, Code, str]:
@@ -109,6 +125,8 @@ def _meaning(reason: str) -> tuple[int, Code, str]:
 def reasons_to_differ(recorded: Recorded, replay: Replay) -> Iterator[str]:
     """Why the scheduler and the replay may have come to different answers, the most definite first."""
     cluster, scheduler = replay.cluster, replay.pod.spec.scheduler_name
+    if (promised := replay.pod.status.nominated_node_name) in replay.feasible:
+        yield f"it wrote that before room was made on {promised}, which it has promised to the pod"
     if recorded.verdict and recorded.verdict.nodes != len(replay.by_node):
         yield f"it counted {counted(recorded.verdict.nodes, 'node')}, and {len(replay.by_node)} were read now"
     if replay.undetermined:

@@ -26,6 +26,8 @@ def selection_cause(misses: Sequence[Miss], cluster: Cluster, where: str, provid
     )
     for requirement in requirements:
         if not any(_meets(requirement, state.name, state.labels) for state in cluster.nodes.values()):
+            if requirement.key == "metadata.name" and requirement.operator == "In":
+                return Cause(Code.NODE_AFFINITY, f"{rule} ties it to {_absent_node(requirement.values, cluster)}")
             hint = "" if provided(requirement) else _hint(requirement, cluster)
             return Cause(Code.NODE_AFFINITY, f"{rule} needs {requirement}, which no node has.{hint}")
     summary = f"{rule} rules out {where}; on {nearest.name} it {detail(blocker, nearest.state)}."
@@ -49,11 +51,15 @@ def _meets(requirement: Requirement, name: str, labels: dict[str, str]) -> bool:
     return requirement.matches({"metadata.name": name} if requirement.key == "metadata.name" else labels)
 
 
+def _absent_node(names: Sequence[str], cluster: Cluster) -> str:
+    near = near_names(names[0], cluster.nodes) if names else []
+    hint = f" The nearest name is {near[0]}." if near else ""
+    return f"node {listed(names, joiner='or')}, which does not exist.{hint}"
+
+
 def _hint(requirement: Requirement, cluster: Cluster) -> str:
     key, states = requirement.key, cluster.nodes.values()
     values = Counter(state.labels[key] for state in states if key in state.labels)
-    if key == "metadata.name":
-        values = Counter(cluster.nodes.keys())
     if not values:
         near = near_names(key, {label for state in states for label in state.labels}, likeness=0.8)
         return f" The nearest label that exists is {near[0]}." if near else f" No node has the label {key} at all."

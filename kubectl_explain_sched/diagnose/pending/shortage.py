@@ -61,7 +61,7 @@ def _whose(misses: Sequence[Miss], aim: Aim) -> str:
 def _lacking(misses: Sequence[Miss]) -> list[str]:
     """A resource that every node lacks is the whole story. Otherwise, all that any node lacks."""
     each = [{blocker.resource for blocker in miss.blockers if isinstance(blocker, Shortfall)} for miss in misses]
-    return in_display_order((set.intersection(*each) - {"pods"}) or (set.union(*each) - {"pods"}) or {"pods"})
+    return in_display_order((set.intersection(*each) - {"pods"}) or set.union(*each))
 
 
 def _free(state: NodeState, resources: Iterable[str]) -> Amounts:
@@ -96,4 +96,14 @@ def _too_large(bare: Sequence[NodeState], wanted: Amounts, whose: str) -> Cause:
         summary += f" beside its DaemonSet and static pods ({_amounts(allocatable, lacking)} allocatable)"
     else:
         summary += " even when empty"
-    return Cause(Code.TOO_LARGE, f"{summary}, so it can never fit there.")
+    return Cause(Code.TOO_LARGE, f"{summary}, so it can never fit there.{_lopsided(bare, wanted, lacking)}")
+
+
+def _lopsided(bare: Sequence[NodeState], wanted: Amounts, lacking: Sequence[str]) -> str:
+    """Another node may have enough of what the best one lacks."""
+    for state in bare:
+        if all(state.free(resource) >= wanted[resource] for resource in lacking):
+            other = in_display_order(resource for resource, value in wanted.items() if state.free(resource) < value)
+            has, needs = _amounts(_free(state, other), other), _amounts(wanted, other, up=True)
+            return f" {state.name} has the {listed(lacking)}, but only {has} where it needs {needs}."
+    return ""

@@ -53,6 +53,21 @@ def title(causes: Sequence[Cause], nearest: Miss | None = None) -> str:
     return ", and ".join(_TITLES.get(cause.code, cause.code) for cause in causes[:2])
 
 
+def split_title(causes: Sequence[Cause], meant: Sequence[Miss]) -> str | None:
+    """For a shortage on only some of its nodes: the others have room, and a rule keeps it off them."""
+    short = [miss for miss in meant if Code.INSUFFICIENT_RESOURCES in miss.codes]
+    roomy = [miss for miss in meant if Code.INSUFFICIENT_RESOURCES not in miss.codes]
+    if causes[0].code is not Code.INSUFFICIENT_CAPACITY or not short or not roomy:
+        return None
+    code = roomy[0].codes[0]
+    ruled_out = [miss for miss in roomy if code in miss.codes]
+    return f"no room on {_nodes(short)}, and {_TITLES[code]} on {_nodes(ruled_out)}"
+
+
+def _nodes(misses: Sequence[Miss]) -> str:
+    return misses[0].name if len(misses) == 1 else f"{len(misses)} nodes"
+
+
 def _named(blocker: b.Blocker) -> str | None:
     label = tag(blocker).label
     match blocker:
@@ -60,6 +75,12 @@ def _named(blocker: b.Blocker) -> str | None:
             return f"untolerated {label}"
         case b.SelectorUnmet():
             return f"no node matches its {label}"
+        case b.NodeAffinityUnmet(((unmet,),)) if unmet.requirement.key == "metadata.name":
+            return (
+                f"it is tied to node {', '.join(unmet.requirement.values)}"
+                if unmet.requirement.operator == "In"
+                else None
+            )
         case b.PortTaken():
             return f"{label} is taken"
         case b.Repelled(pods):

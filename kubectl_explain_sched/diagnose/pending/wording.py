@@ -193,7 +193,7 @@ def _unmet(terms: b.Terms) -> str:
 def actual(terms: Iterable[Iterable[b.Unmet]]) -> str:
     """The node's own values for the keys that it fails."""
     unmet = ((each.requirement.key, each.actual) for term in terms for each in term)
-    return listed(dict.fromkeys(f"no {key}" if value is None else f"{key}={value}" for key, value in unmet))
+    return listed(dict.fromkeys(f"no label {key}" if value is None else f"{key}={value}" for key, value in unmet))
 
 
 def port_name(port: Port) -> str:

@@ -13,12 +13,14 @@ from kubectl_explain_sched.capacity.placing import Placed
 from kubectl_explain_sched.capacity.preempting import without_outranked
 from kubectl_explain_sched.capacity.rollout import Rolled, roll_out
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Fact, Stage
+from kubectl_explain_sched.diagnose.forecast import Forecast
 from kubectl_explain_sched.diagnose.not_created import diagnose_refused
+from kubectl_explain_sched.diagnose.surge import stuck_on_surge
 from kubectl_explain_sched.diagnose.unbound import diagnose_unbound
-from kubectl_explain_sched.diagnose.what_if_plan import Plan
+from kubectl_explain_sched.diagnose.what_if.ahead import Ahead, followed_by, worst_case
+from kubectl_explain_sched.diagnose.what_if.plan import Plan, plan_for
 from kubectl_explain_sched.diagnose.workloads import no_eligible_node
-from kubectl_explain_sched.diagnose.workloads_missing import title
-from kubectl_explain_sched.diagnose.workloads_surge import stuck_on_surge
+from kubectl_explain_sched.diagnose.workloads.missing import title
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
@@ -30,23 +32,40 @@ from kubectl_explain_sched.model.workloads import DaemonSet, Deployment, Workloa
 _MOST_NODES_NAMED = 6
 
 
-def outcome_of(plan: Plan) -> tuple[list[Diagnosis], Cluster]:
-    """One diagnosis for each thing that stops pods, or one that says all start; and the cluster that is left."""
+def outcome_of(manifest: Pod | Workload, replicas: int | None, ahead: Ahead) -> tuple[list[Diagnosis], Ahead]:
+    """One diagnosis for each thing that stops pods, or one that says all start; and what the next document follows."""
+    plan = plan_for(manifest, replicas, ahead.run)
+    queued = plan_for(manifest, replicas, ahead.queued) if ahead.queued is not ahead.run else plan
+    ahead = replace(ahead, run=plan.cluster, queued=queued.cluster)
+    forecast = Forecast(title(manifest), plan.wanted, 0, {})
     if plan.unclaimed and not plan.pods.new:
-        found, left = list(_unclaimed(plan, 0, plan.cluster)), plan.cluster
+        found = list(_unclaimed(plan, 0, plan.cluster))
     elif not plan.pods.new:
-        found, left = [_adds_nothing(plan)], plan.cluster.changed(remove=plan.pods.old)
+        found, ahead = [_adds_nothing(plan)], ahead.changed(lambda cluster: cluster.changed(remove=plan.pods.old))
+        if any(cause.code is Code.UNDETERMINED for cause in found[0].causes):
+            forecast = Forecast(title(manifest), plan.wanted, None, None)
     elif refused := _refused_outright(plan):
-        found, left = [refused], plan.cluster
+        found = [refused]
     else:
-        rolled = roll_out(plan.pods, plan.cluster)
-        found, left = list(_stops(plan, rolled)) or [_starts(plan, rolled)], rolled.last.cluster
+        rolled = worst_case(plan.pods, ahead)
+        found = list(_stops(plan, rolled)) or [_starts(plan, rolled)]
         facts, notes = (*found[0].facts, *_where(rolled)), (*found[0].notes, *_by_preemption(plan, rolled))
         found[0] = replace(found[0], facts=facts, notes=notes)
+        forecast, ahead = _forecast(plan, rolled), followed_by(ahead, title(manifest), plan.pods, rolled)
     notes = (*plan.notes, *found[0].notes, *_caveats(plan))
     found[0] = replace(found[0], notes=notes, gaps=(*found[0].gaps, *plan.gaps))
     owner = typed_name(plan.applied) if isinstance(plan.applied, Workload) else None
-    return [replace(each, owner=owner) for each in found], left
+    return [replace(each, owner=owner, forecast=forecast) for each in found], ahead
+
+
+def _forecast(plan: Plan, rolled: Rolled) -> Forecast:
+    known = plan.cluster.nodes or plan.cluster.seen(kinds.NODE) >= Seen.PRESUMED
+    starts = rolled.started if known and not rolled.doubts else None
+    return Forecast(title(plan.applied), plan.wanted, starts, _landed(rolled) if known else None)
+
+
+def _landed(rolled: Rolled) -> dict[str, int]:
+    return dict(sorted(Counter(name for each in rolled.last.groups for name in each.nodes).items()))
 
 
 def _adds_nothing(plan: Plan) -> Diagnosis:
@@ -93,6 +112,9 @@ def _stops(plan: Plan, rolled: Rolled) -> Iterator[Diagnosis]:
         return
     groups, after = rolled.last.groups, rolled.last.cluster
     lead, rest = _lead(plan, rolled.started, exact=_is_the_only_outcome(plan, rolled)), rolled.wanted - rolled.started
+    if isinstance(plan.applied, Pod):
+        # The number of copies is told to the fixes as those that the run placed, and the rest.
+        rest = rolled.wanted - sum(len(each.nodes) for each in groups)
     over = sum(each.group.count - each.admitted for each in groups)
     stops: list[Diagnosis] = []
     if short := next((each for each in groups if len(each.nodes) < each.admitted), None):
@@ -166,10 +188,9 @@ def _member(placed: Placed, index: int) -> Pod:
 
 
 def _where(rolled: Rolled) -> Iterator[Fact]:
-    groups = rolled.last.groups
-    counts = Counter(name for each in groups for name in each.nodes)
-    if rolled.started and counts.total() > 1:
-        places = (f"{name} ({count})" if count > 1 else name for name, count in sorted(counts.items()))
+    groups, counts = rolled.last.groups, _landed(rolled)
+    if rolled.started and sum(counts.values()) > 1:
+        places = (f"{name} ({count})" if count > 1 else name for name, count in counts.items())
         yield Fact("Where", f"for example {listed(places, _MOST_NODES_NAMED)}")
     elif rolled.started and counts and not rolled.complete:
         yield Fact("Where", f"for example {next(iter(counts))}")

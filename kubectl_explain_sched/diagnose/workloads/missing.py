@@ -14,7 +14,7 @@ from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Stage
 from kubectl_explain_sched.diagnose.not_created import NotCreated, Record, diagnose_refused
 from kubectl_explain_sched.diagnose.pods import pod_needs
 from kubectl_explain_sched.diagnose.question import Question
-from kubectl_explain_sched.diagnose.workloads_surge import with_rollout
+from kubectl_explain_sched.diagnose.surge import with_rollout
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need, every
@@ -61,6 +61,8 @@ def diagnose_missing(workload: Workload, cluster: Cluster) -> Diagnosis | None:
     if predecessor(workload, cluster):
         return None
     whole, record = desired(workload, cluster), last_refusal(workload, cluster)
+    lacks = len(missing)
+    missing, cluster = _beyond_quota(missing, cluster) if not record else (missing, cluster)
     some = f"{len(missing)} of its {whole} pods" if len(missing) < whole else f"any of its {whole} pods"
     refused = diagnose_refused(
         missing[0],
@@ -77,7 +79,18 @@ def diagnose_missing(workload: Workload, cluster: Cluster) -> Diagnosis | None:
         refused = replace(
             refused, causes=tuple(structs.replace(cause, confidence="likely") for cause in refused.causes)
         )
+    if refused and lacks > len(missing):
+        first = f"Quota is left for {counted(lacks - len(missing), 'more pod')}, which the numbers above count as used."
+        refused = replace(refused, notes=(first, *refused.notes))
     return refused and with_rollout(refused, cluster)
+
+
+def _beyond_quota(missing: Sequence[Pod], cluster: Cluster) -> tuple[Sequence[Pod], Cluster]:
+    """If quota is left for only the first few, the rest, and the cluster in which they are asked for."""
+    room = min((each.pods for each in admission.headroom(missing[0], cluster)), default=0)
+    if not 0 < room < len(missing) or admission.admit(missing[0], cluster, written=True).refusals:
+        return missing, cluster
+    return missing[room:], cluster.changed(add=[admission.admit(pod, cluster).pod for pod in missing[:room]])
 
 
 def lacking(workload: Workload, cluster: Cluster) -> Sequence[Pod]:

@@ -11,7 +11,7 @@ from kubectl_explain_sched.admission.messages import parse_refusals
 from kubectl_explain_sched.admission.quota import counts_pods
 from kubectl_explain_sched.admission.refusals import Denied, Invalid, QuotaExceeded, Refusal
 from kubectl_explain_sched.diagnose.finding import Cause, Diagnosis, Fact, Stage
-from kubectl_explain_sched.diagnose.refusal_causes import in_brief, quoted, recorded_causes, refusal_causes
+from kubectl_explain_sched.diagnose.not_created.causes import in_brief, quoted, recorded_causes, refusal_causes
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
@@ -21,7 +21,7 @@ from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.words import counted
 from kubectl_explain_sched.model.workloads import Workload
 
-__all__ = ["NotCreated", "Record", "diagnose_refused", "recorded_causes", "refusal_causes"]
+__all__ = ["NotCreated", "Record", "diagnose_refused", "in_brief", "recorded_causes", "refusal_causes"]
 
 
 @dataclass(frozen=True, kw_only=True)

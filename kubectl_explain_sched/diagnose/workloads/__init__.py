@@ -12,12 +12,12 @@ from kubectl_explain_sched.admission.templates import (
     selects,
     with_daemon_tolerations,
 )
-from kubectl_explain_sched.diagnose import workloads_missing as missing
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Stage, confidence_in
+from kubectl_explain_sched.diagnose.not_created.causes import recorded_causes
 from kubectl_explain_sched.diagnose.pods import diagnose_pods, pods_needs
 from kubectl_explain_sched.diagnose.question import Question, Target
-from kubectl_explain_sched.diagnose.refusal_causes import recorded_causes
-from kubectl_explain_sched.diagnose.workloads_missing import title
+from kubectl_explain_sched.diagnose.workloads import missing
+from kubectl_explain_sched.diagnose.workloads.missing import title
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.errors import ExplainError

@@ -9,9 +9,10 @@ from kubectl_explain_sched.diagnose import spark
 from kubectl_explain_sched.diagnose.finding import Diagnosis
 from kubectl_explain_sched.diagnose.pods import pod_needs
 from kubectl_explain_sched.diagnose.question import Question
-from kubectl_explain_sched.diagnose.what_if_outcome import outcome_of
-from kubectl_explain_sched.diagnose.what_if_plan import plan_for, with_objects
-from kubectl_explain_sched.diagnose.workloads_missing import title
+from kubectl_explain_sched.diagnose.what_if import spark_application
+from kubectl_explain_sched.diagnose.what_if.ahead import Ahead
+from kubectl_explain_sched.diagnose.what_if.outcome import outcome_of
+from kubectl_explain_sched.diagnose.what_if.plan import plan_for, with_objects
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need, every
@@ -52,17 +53,23 @@ def diagnose_manifests(question: Question, cluster: Cluster) -> list[Diagnosis]:
     """One after another, each in the room that those before it would leave."""
     world, gaps = _with_others(question, cluster)
     found: list[Diagnosis] = []
-    earlier: list[str] = []
+    ahead = Ahead(world, world)
     for manifest in question.manifests:
+        earlier = ahead
         if isinstance(manifest, _SPARK):
-            found += spark.diagnose_manifest(manifest, question, world)
+            (first, *others), ahead = spark_application.outcome_of(manifest, question, ahead)
         elif isinstance(manifest, Pod | Workload):
-            plan = plan_for(manifest, question.replicas, world)
-            (first, *others), world = outcome_of(plan)
-            after = [f"It is placed after {listed(earlier)}, in one of the ways they could be placed."] * bool(earlier)
-            found += [replace(first, notes=(*first.notes, *after), gaps=(*first.gaps, *gaps)), *others]
-            earlier += [title(manifest)] * bool(plan.pods.new)
+            (first, *others), ahead = outcome_of(manifest, question.replicas, ahead)
+        else:
+            continue
+        found += [replace(first, notes=(*first.notes, *_order(earlier)), gaps=(*first.gaps, *gaps)), *others]
     return found
+
+
+def _order(ahead: Ahead) -> Iterator[str]:
+    if ahead.titles:
+        example = "" if ahead.forced else " The count holds wherever those pods land; the rest shows one such run."
+        yield f"It is placed after {listed(ahead.titles)}.{example}"
 
 
 def _with_others(question: Question, cluster: Cluster) -> tuple[Cluster, list[Gap]]:

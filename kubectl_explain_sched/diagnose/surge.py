@@ -7,12 +7,13 @@ from typing import TypeVar
 from msgspec import structs
 
 from kubectl_explain_sched import admission
-from kubectl_explain_sched.admission.owners import active_pods, owner_of, typed_name
+from kubectl_explain_sched.admission.owners import active_pods, owner_name, owner_of, typed_name
 from kubectl_explain_sched.admission.refusals import QuotaExceeded
 from kubectl_explain_sched.admission.rollout import bounds
 from kubectl_explain_sched.admission.templates import current_revision, desired, revision_of
 from kubectl_explain_sched.diagnose.finding import Diagnosis, Stage
 from kubectl_explain_sched.diagnose.not_created import NotCreated
+from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.words import counted, listed
@@ -26,6 +27,8 @@ def with_rollout(diagnosis: D, cluster: Cluster) -> D:
     """The diagnosis of a pod that is unschedulable or over quota, saying so if its rollout is stuck on its surge."""
     subject = diagnosis.subject
     workload = subject and owner_of(subject, cluster)
+    if subject and not workload and (diagnosis.owner or "").startswith("deployment/"):
+        return _with_unread_rollout(diagnosis, subject, cluster)
     if not subject or not isinstance(workload, Deployment | DaemonSet):
         return diagnosis
     revision = current_revision(workload, cluster)
@@ -54,6 +57,23 @@ def stuck_on_surge(diagnosis: D, workload: Workload, old: Sequence[Pod], cluster
     return replace(
         diagnosis, headline=headline, causes=(structs.replace(first, summary=f"{stuck} {first.summary}"), *others)
     )
+
+
+def _with_unread_rollout(diagnosis: D, subject: Pod, cluster: Cluster) -> D:
+    """Without the Deployment its strategy is unknown, but its pods show that it has two revisions."""
+    old = [
+        pod
+        for pod in cluster.all(kinds.POD, subject.namespace)
+        if pod.placed and not pod.terminating and pod.controller and pod.controller != subject.controller
+        if owner_name(pod, cluster) == diagnosis.owner
+    ]
+    if not old or not _freed_by(diagnosis, old, cluster):
+        return diagnosis
+    note = (
+        f"Its rollout may be stuck on its surge: it would fit in the room held by {listed(pod.name for pod in old)}, "
+        f"of another revision of {diagnosis.owner}. The Deployment was not read, so its strategy is not known."
+    )
+    return replace(diagnosis, notes=(note, *diagnosis.notes))
 
 
 def _holds_on(workload: Workload, old: Sequence[Pod], new: Sequence[Pod], cluster: Cluster) -> bool:
