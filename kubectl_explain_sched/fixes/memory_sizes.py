@@ -8,6 +8,7 @@ from kubectl_explain_sched.diagnose.terminated.trace import Trace
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import GI, MI, amounts, show
+from kubectl_explain_sched.spark.sizing import LEAST_OVERHEAD
 
 _PYTHON_SHARE, _JVM_SHARE = 0.4, 0.25
 _LEAST_DISK = GI
@@ -34,7 +35,8 @@ def half_again(size: int, what: str) -> Size:
 def larger_overhead(overhead: int, heap: int, python: bool) -> Size:
     share = _PYTHON_SHARE if python else _JVM_SHARE
     of_heap = Size(int(share * (heap // MI)) * MI, f"{share:.0%} of the heap{', for Python' if python else ''}")
-    return max(of_heap, half_again(max(overhead, 64 * MI), "the overhead that was too small"))
+    least = Size(LEAST_OVERHEAD, "Spark's own least overhead")
+    return max(of_heap, half_again(overhead, "the overhead that was too small"), least)
 
 
 def honest_request(trace: Trace) -> Size | None:

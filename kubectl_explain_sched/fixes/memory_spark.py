@@ -30,13 +30,20 @@ def spark_death_fixes(verdict: Verdict, app: Application, role: Role) -> Iterato
         if not tried:
             yield _untried(proposal, app)
             continue
-        if tried.fix.starts is not None and not tried.whole:
+        if not _is_enough(tried):
             fitting = next(_versions_that_fit(proposal, tried, app, role), None)
             yield from [fitting.fix] if fitting else ()
             cost = f"{_obstacle(tried)} {tried.fix.cost}"
             yield msgspec.structs.replace(tried.fix, cost=cost)
         else:
             yield tried.fix
+
+
+def _is_enough(tried: Resubmitted) -> bool:
+    """Without nodes, whether all are admitted."""
+    if tried.fix.starts is not None:
+        return tried.whole
+    return all(part.admitted >= part.group.count for part in (tried.launch.driver, tried.launch.executors) if part)
 
 
 def _tried(proposal: Proposal, app: Application, role: Role) -> Resubmitted | None:
@@ -95,9 +102,14 @@ def _growth(before: list[tuple[Pod, int]], after: list[tuple[Pod, int]], role: R
     return f"The driver {change}." if role == "driver" else f"Each executor {change}, {in_all}."
 
 
+def _has_driver(tried: Resubmitted) -> bool:
+    run = tried.launch
+    return run.driver_starts if tried.fix.starts is not None else not run.driver or run.driver.admitted > 0
+
+
 def _obstacle(tried: Resubmitted) -> str:
     run = tried.launch
-    short = run.driver if run.driver and not run.driver_starts else run.executors
+    short = run.driver if run.driver and not _has_driver(tried) else run.executors
     who = "the driver" if short is run.driver else f"all {short.group.count}"
     refused = short.admitted < short.group.count
     return f"The namespace does not admit {who}." if refused else f"The nodes have no room for {who}."
@@ -106,7 +118,7 @@ def _obstacle(tried: Resubmitted) -> str:
 def _versions_that_fit(proposal: Proposal, tried: Resubmitted, app: Application, role: Role) -> Iterator[Resubmitted]:
     """Each task keeps the memory that the proposal gave it: first with as many cores in all, then with fewer."""
     run = tried.launch
-    if role != "executor" or not run.driver_starts:
+    if role != "executor" or not _has_driver(tried):
         return
     versions = []
     if run.executors.admitted == run.executors.group.count and CORES not in proposal.changes:
@@ -115,7 +127,7 @@ def _versions_that_fit(proposal: Proposal, tried: Resubmitted, app: Application,
             versions.append(
                 replace(proposal, summary=f"{proposal.summary}, split into executors of {cores}", changes=changes)
             )
-    settings, fit = tried.submission.settings, run.executors.started
+    settings, fit = tried.submission.settings, run.executors.admitted if tried.fix.starts is None else tried.fix.starts
     if fit:
         counts = {INSTANCES: str(fit)}
         if settings.dynamic:
@@ -128,5 +140,5 @@ def _versions_that_fit(proposal: Proposal, tried: Resubmitted, app: Application,
             Proposal(f"{proposal.summary}, and run {fewer}", cost, {**proposal.changes, **counts}, proposal.fields)
         )
     for version in versions:
-        if (other := _tried(version, app, role)) and other.whole:
+        if (other := _tried(version, app, role)) and _is_enough(other):
             yield other

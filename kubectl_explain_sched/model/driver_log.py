@@ -17,6 +17,8 @@ class Refusal(Fields, frozen=True):
     count: int = 1
     first: Time | None = None
     last: Time | None = None
+    blames_permission: bool = False
+    """Spark 3.5's client says of every refusal that the user lacks permission."""
 
 
 class LoggedContainer(Fields, frozen=True):

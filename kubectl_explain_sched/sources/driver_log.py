@@ -170,7 +170,10 @@ class _Reader:
         key = re.sub(r"\d+", "", message)
         earlier = self.refusals.pop(key, None) or Refusal(message, count=0, first=self.at)
         pod = named[0] if named else ""
-        self.refusals[key] = replace(earlier, message=message, pod=pod, count=earlier.count + 1, last=self.at)
+        blames = "doesn't have permission" in told[: start.start()]
+        self.refusals[key] = replace(
+            earlier, message=message, pod=pod, count=earlier.count + 1, last=self.at, blames_permission=blames
+        )
         if len(self.refusals) > _MOST_REFUSALS:
             del self.refusals[next(iter(self.refusals))]
 
@@ -270,7 +273,8 @@ _RULES: tuple[tuple[str, str, _Handler], ...] = (
     ("Executor ", rf"{_ID} on \S+ (killed by driver|is decommissioned)", _Reader.on_lost),
     ("Disabling executor ", _ID, _Reader.on_disconnected),
     ("Removing executor ", rf"{_ID} with no recent heartbeats", _Reader.on_no_heartbeat),
-    ("Executors ", r"([\d, ]+) removed due to idle timeout", _Reader.on_released),
+    # Spark 4 leaves out the space after the ids.
+    ("Executors ", r"([\d, ]+)removed due to idle timeout", _Reader.on_released),
     ("Actual list of executor(s) to be killed is ", r"([\d, ]+)", _Reader.on_released),
     ("Deleting ", r"\d+ excess pod requests \(([\d, ]+)\)", _Reader.on_released),
     ("OOM is detected", "", _Reader.on_suspicion),

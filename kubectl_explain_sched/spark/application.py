@@ -4,11 +4,15 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from kubectl_explain_sched.admission.messages import parse_refusals
+from kubectl_explain_sched.admission.refusals import QuotaExceeded
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.config_map import ConfigMap
-from kubectl_explain_sched.model.driver_log import DriverLog, Refusal
+from kubectl_explain_sched.model.driver_log import DriverLog, Loss, Refusal
 from kubectl_explain_sched.model.pod import Pod, PodTemplate
+from kubectl_explain_sched.model.quantity import MI
+from kubectl_explain_sched.model.reading import Seen
 from kubectl_explain_sched.model.spark_application import KubeflowApplication, SparkApplication
 from kubectl_explain_sched.spark import derive, observed, operators, pods, submission
 from kubectl_explain_sched.spark.settings import (
@@ -28,6 +32,7 @@ from kubectl_explain_sched.spark.submission import Submission
 
 _RETRIED_WITHIN = timedelta(minutes=10)
 """A driver that is refused tries again every second, for as long as it wants the pod."""
+_MEMORY = ("memory", "requests.memory", "limits.memory")
 _LOGGED_SIZES = {
     "memory": "spark.executor.memory",
     "memoryOverhead": "spark.executor.memoryOverhead",
@@ -84,11 +89,37 @@ class Application:
             return pods.has_ended(self.driver) or self.driver.terminating
         if self.resource:
             return self.resource.ended
-        return bool(self.log and (self.log.stopped or self.log.max_failures is not None))
+        if not self.log:
+            return False
+        # Executors that the log knew of, and of which no pod is left, went with their driver.
+        vanished = self.log.known and not self.executors and self.cluster.seen(kinds.POD, self.namespace) is Seen.WHOLE
+        return bool(self.log.stopped or self.log.max_failures is not None or vanished)
+
+    @property
+    def succeeded(self) -> bool:
+        if self.driver:
+            return self.driver.status.phase == "Succeeded"
+        return bool(self.resource and self.resource.ended and not self.resource.failed)
 
     @cached_property
     def live(self) -> tuple[Pod, ...]:
-        return tuple(pod for pod in self.executors if not pods.has_ended(pod) and not pod.terminating)
+        return tuple(
+            pod for pod in self.executors if not (pods.has_ended(pod) or pod.terminating or self.outdated(pod))
+        )
+
+    def outdated(self, pod: Pod) -> bool:
+        """Whether the log tells of an end that the pod does not show, having been read before it."""
+        loss = self._logged_ends.get(pods.executor_id(pod) or 0) if pods.role_of(pod) == "executor" else None
+        shown = pods.has_ended(pod) or pod.terminating
+        return bool(loss and not shown and loss.at and pod.created and loss.at >= pod.created)
+
+    @cached_property
+    def _logged_ends(self) -> dict[int, Loss]:
+        """Those that the API server told the driver of."""
+        logged = self.log.executors if self.log and self.log.zoned else ()
+        return {
+            each.id: each.loss for each in logged if each.loss and each.loss.kind in ("exited", "deleted", "missing")
+        }
 
     @cached_property
     def running(self) -> tuple[Pod, ...]:
@@ -139,7 +170,11 @@ class Application:
     @property
     def never_created(self) -> int | None:
         """How many of the wanted executors have no pod."""
-        return None if self.wanted is None else 0 if self.ended else self.wanted - len(self.live)
+        if self.wanted is None:
+            return None
+        # With no pod to count, the log tells how many had one.
+        have = len(self.live) if self.pods or not self.log else self.log.known or 0
+        return 0 if self.ended else max(0, self.wanted - have)
 
     @cached_property
     def refusal(self) -> Refusal | None:
@@ -214,10 +249,25 @@ class Application:
     def memory(self, role: Role = "executor", pod: Pod | None = None) -> Memory | None:
         """The memory of Spark's container in `pod`, or in the usual pod of this role, whether or not one is left."""
         pod = pod or (self.driver if role == "driver" else self.model_executor)
-        if pod is None and self.submission and (role == "executor" or self.submitted):
+        if pod is None and self.submission and (self.submitted or (role == "executor" and self.sized)):
             pod = self.submission.pod(role)
         known = self._stated if self.submitted and not self.problem else None
         return observed.memory_of(pod, known) if pod else None
+
+    @property
+    def sized(self) -> bool:
+        """Whether an executor's memory is known. A log has neither the mode nor the factor of the default overhead."""
+        logged = self.log and "memoryOverhead" in self.log.resources
+        return bool(self.submitted or self.model_executor or logged or self._refused_memory)
+
+    @cached_property
+    def _refused_memory(self) -> int | None:
+        """What an executor asked for, in the words of the quota that refused it."""
+        refusals = (
+            each for logged in (self.log.refusals if self.log else ()) for each in parse_refusals(logged.message)
+        )
+        asked = [each.requested for each in refusals if isinstance(each, QuotaExceeded) and each.resource in _MEMORY]
+        return asked[-1] if asked else None
 
     @cached_property
     def executor_template(self) -> PodTemplate | None:
@@ -239,6 +289,9 @@ class Application:
         logged = self.log.resources if self.log else {}
         changes = {key: f"{logged[name]}m" for name, key in _LOGGED_SIZES.items() if logged.get(name)}
         changes |= {OFF_HEAP: "true"} if logged.get("offHeap") else {}
+        if logged.get("memory") and self._refused_memory and not (self.submitted or "memoryOverhead" in logged):
+            rest = self._refused_memory // MI - logged["memory"] - logged.get("offHeap", 0)
+            changes |= {_LOGGED_SIZES["memoryOverhead"]: f"{rest}m", PYSPARK_MEMORY: "0"} if rest > 0 else {}
         return settings.changed(
             changes | ({"spark.executor.cores": str(logged["cores"])} if logged.get("cores") else {})
         )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
@@ -14,6 +14,7 @@ from kubectl_explain_sched.spark import operators, pods
 from kubectl_explain_sched.spark.application import Application
 
 _NEVER = datetime.min.replace(tzinfo=UTC)
+_CLOCK_SLACK, _ANY_ZONE = timedelta(minutes=2), timedelta(hours=15)
 
 
 def applications(cluster: Cluster, namespace: str | None) -> Sequence[Application]:
@@ -38,15 +39,9 @@ def application_of(pod: Pod, cluster: Cluster) -> Application | None:
     return cluster.actual.memo(("spark pods", pod.namespace), index).get(pod.name)
 
 
-def runs(name: str, cluster: Cluster, namespace: str | None) -> list[Application]:
+def runs(name: str, cluster: Cluster, namespace: str) -> list[Application]:
     """The runs with this id or name, newest first."""
-    label = pods.name_label(name)
-    found = [
-        app
-        for app in applications(cluster, namespace)
-        if name in (app.id, app.name) or any(pod.labels.get(pods.APP_NAME) == label for pod in app.pods[:1])
-    ]
-    return _newest_first(found)
+    return [app for app in applications(cluster, namespace) if name == app.id or _is_called(app, name)]
 
 
 def remembered(name: str, cluster: Cluster, namespace: str) -> Application:
@@ -60,11 +55,54 @@ def remembered(name: str, cluster: Cluster, namespace: str) -> Application:
 def with_given_log(app: Application) -> Application:
     """The application that was asked about gets `--driver-log`, unless the log names another."""
     log = app.cluster.reading.driver_log
-    if log is None or app.log is log or (log.app_id and app.id and log.app_id != app.id):
-        return app
-    if log.pod_prefix and app.executors and not _has_prefix(app.executors, log.pod_prefix):
+    if log is None or app.log is log or _is_anothers(log, app):
         return app
     return app.cluster.memo(("spark given log", app), lambda: replace(app, log=log))
+
+
+def logged(cluster: Cluster, namespace: str) -> Application | None:
+    """The run in `--driver-log`. Many logs hold no id: then it is the one run that was under way at the log's time."""
+    log = cluster.reading.driver_log
+    if not log:
+        return None
+    apps = applications(cluster, log.namespace or namespace)
+    if named := next((app for app in apps if app.log is log), None):
+        return named
+    fitting = [
+        app
+        for app in apps
+        if not _is_anothers(log, app)
+        and (not log.app_name or _is_called(app, log.app_name))
+        and (app.started and log.last and log.last >= app.started - _CLOCK_SLACK)
+        and not (app.ended and log.first and log.first > app.started + _ANY_ZONE)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def is_name_in(log: DriverLog, name: str) -> bool:
+    """Whether the log may be of the application with this name or id."""
+    if name.startswith("spark-") and log.app_id in ("", name):
+        return True
+    label = pods.name_label(name)
+    known = [pods.name_label(log.app_name) if log.app_name else "", log.pod_prefix]
+    # Spark shortens a long name to make room for the rest of a pod's.
+    return not any(known) or label == known[0] or log.pod_prefix.startswith(label[:20])
+
+
+def _is_anothers(log: DriverLog, app: Application) -> bool:
+    if log.app_id and app.id:
+        return log.app_id != app.id
+    if log.pod_prefix and app.executors:
+        return not _has_prefix(app.executors, log.pod_prefix)
+    if app.started and log.last and log.last < app.started - (_CLOCK_SLACK if log.zoned else _ANY_ZONE):
+        return True
+    # A program can name itself as it likes, and only its executors then carry that name.
+    return bool(log.app_name and app.executors and not _is_called(app, log.app_name))
+
+
+def _is_called(app: Application, name: str) -> bool:
+    label = pods.name_label(name)
+    return name == app.name or any(pod.labels.get(pods.APP_NAME) == label for pod in app.pods[:2])
 
 
 def _has_prefix(executors: Iterable[Pod], prefix: str) -> bool:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.settings import Role
@@ -21,9 +22,9 @@ class SparkSummary(Struct, frozen=True, kw_only=True, rename="camel"):
     app_id: str | None
     role: str
     wanted: int | None
-    running: int
-    starting: int
-    waiting: int
+    running: int | None
+    starting: int | None
+    waiting: int | None
     never_created: int | None
     dead: int
     memory: MemorySummary | None
@@ -31,13 +32,14 @@ class SparkSummary(Struct, frozen=True, kw_only=True, rename="camel"):
 
 def summarize(app: Application, role: Role, pod: Pod | None = None) -> SparkSummary:
     parts = app.memory(role, pod)
+    counted = bool(app.pods or app.ended or app.proposed or app.cluster.seen(kinds.POD, app.namespace))
     return SparkSummary(
         app_id=app.id,
         role=role,
         wanted=app.wanted,
-        running=len(app.running),
-        starting=len(app.starting),
-        waiting=len(app.waiting),
+        running=len(app.running) if counted else None,
+        starting=len(app.starting) if counted else None,
+        waiting=len(app.waiting) if counted else None,
         never_created=app.never_created,
         dead=app.dead,
         memory=MemorySummary(parts.limit, parts.heap, parts.overhead, parts.off_heap, parts.pyspark) if parts else None,

@@ -81,6 +81,11 @@ VOLCANO = {
         "QueueFull GangWaiting",
         "cpu 10 minResources + 0 allocated > 8 on today's nodes",
     ),
+    "a minimum above both the capability and the nodes": (
+        [volcano_group(cpu="49"), volcano_queue(capability={"cpu": "8"}), QUEUE_TEST],
+        "QueueFull GangWaiting",
+        "Today's nodes are too few as well: cpu 49 minResources + 0 allocated > 12 on them.",
+    ),
     "a full cluster": (
         [volcano_group(cpu="10"), volcano_queue(), pod("busy", cpu="5", node="n1"), CLUSTER_TEST],
         "GangWaiting",

@@ -166,7 +166,10 @@ def _over_capability(
         if level.name != "root" and (over := volcano_queue.over_capability(level, wanted, owed)):
             ever = all(excess.wanted <= excess.ceiling for excess in over)
             state = "is full" if ever else "is too small, even when empty"
-            summary = f"Volcano queue {level.name} {state}: {_sums(over, term, 'capability')}. {NODES_WILL_NOT_HELP}"
+            also = volcano_queue.over_nodes(queue, wanted, owed, cluster)
+            nodes = f"Today's nodes are too few as well: {_sums(also, term, 'on them')}." if also else ""
+            sums = _sums(over, term, "capability")
+            summary = f"Volcano queue {level.name} {state}: {sums}. {nodes or NODES_WILL_NOT_HELP}"
             remedy = volcano_queue.raising(level, over)
             return hold(Code.QUEUE_FULL, summary, confidence, said, may_clear=ever, remedy=remedy)
     return None

@@ -7,8 +7,8 @@ from msgspec import structs
 
 from kubectl_explain_sched.admission.messages import parse_refusals
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Diagnosis, Stage
-from kubectl_explain_sched.diagnose.not_created import NotCreated, Record, diagnose_refused, recorded_causes
-from kubectl_explain_sched.diagnose.refusal_causes import in_brief
+from kubectl_explain_sched.diagnose.not_created import NotCreated, Record, diagnose_refused, in_brief, recorded_causes
+from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.driver_log import Refusal
 from kubectl_explain_sched.model.words import counted, lasting
@@ -38,6 +38,25 @@ def diagnose_missing(app: Application, cluster: Cluster) -> Diagnosis | None:
     return _unexplained(app, cluster) if app.never_created and not app.held_back else None
 
 
+def diagnose_idle(app: Application, cluster: Cluster) -> Diagnosis | None:
+    """For a driver that has run for a while with no executor, when nothing tells how many it wants."""
+    if app.wanted is not None or app.executors or app.ended or not app.submitted_driver or is_new(app, cluster):
+        return None
+    if not cluster.seen(kinds.POD, app.namespace) or (app.log and app.log.executors):
+        return None
+    demanding = [quota.name for quota in cluster.all(kinds.QUOTA, app.namespace) if "limits.cpu" in quota.status.hard]
+    summary = "Neither its settings nor its log says whether it wants any."
+    if demanding and not cluster.all(kinds.LIMIT_RANGE, app.namespace):
+        summary += f" Quota {demanding[0]} refuses executors unless spark.kubernetes.executor.limit.cores is set."
+    else:
+        summary += " A refused executor leaves no pod or event, only a line in the driver's log."
+    return Diagnosis(
+        stage=Stage.NOT_CREATED,
+        headline=f"{title(app)} has a running driver, and no executor.",
+        causes=(Cause(Code.UNDETERMINED, summary, "possible", may_clear=True),),
+    )
+
+
 def is_new(app: Application, cluster: Cluster) -> bool:
     status = pods.spark_status(app.driver) if app.driver else None
     since = (status and status.state.running and status.state.running.started_at) or app.started
@@ -52,17 +71,23 @@ def _share(missing: int, wanted: int | None) -> str:
     return "its executor" if wanted == 1 else f"any of its {wanted} executors"
 
 
-def _refused(app: Application, cluster: Cluster, missing: int | None, refusal: Refusal | None) -> Diagnosis | None:
+def _refused(
+    app: Application, cluster: Cluster, missing: int | None, refusal: Refusal | None, replayed: bool = True
+) -> Diagnosis | None:
     verb = "could not" if app.ended else "cannot"
     lead = f"{title(app)} {verb} create {_share(missing, app.wanted) if missing else 'another executor'}"
     record = Record(refusal.message, refusal.last, LOG) if refusal else None
-    if app.submission is None:
-        return _only_logged(app, record, lead, missing or 1) if record else None
-    found = diagnose_refused(app.submission.executor, cluster, lead=lead, wanted=missing or 1, record=record)
+    if app.submission is None or not replayed:
+        found = _only_logged(app, record, lead, missing or 1) if record else None
+    else:
+        found = diagnose_refused(app.submission.executor, cluster, lead=lead, wanted=missing or 1, record=record)
     if found is None:
         return None
     notes = ["A refused executor leaves no pod or event: the scheduler never sees it."]
-    if refusal and app.version == (3, 5) and found.causes[0].code in (Code.QUOTA_EXCEEDED, Code.QUOTA_REQUIRES_VALUE):
+    if app.submission and replayed and not app.sized:
+        notes.append("The memory is a guess: the log has the heap, but not the overhead.")
+    of_quota = found.causes[0].code in (Code.QUOTA_EXCEEDED, Code.QUOTA_REQUIRES_VALUE)
+    if refusal and of_quota and refusal.blames_permission:
         notes.append("Spark 3.5 logs this as a missing permission, but it is not RBAC.")
     if missing is None and not refusal:
         doubt = " Whether the driver wants another executor is only in its log: give it with --driver-log."
@@ -73,7 +98,7 @@ def _refused(app: Application, cluster: Cluster, missing: int | None, refusal: R
 
 
 def _only_logged(app: Application, record: Record, lead: str, wanted: int) -> NotCreated | None:
-    """Nothing tells an executor's size, so the refusal cannot be replayed."""
+    """The refusal cannot be replayed: nothing tells an executor's size, or today's namespace would admit them all."""
     refusals = parse_refusals(record.message)
     if not refusals:
         return None
@@ -94,8 +119,8 @@ def _refused_before_the_end(app: Application, refusal: Refusal) -> Diagnosis | N
     if app.submission and app.wanted:
         run = replay.launch(app.submission, app.wanted, replay.without(app))
         if run.executors.admitted < app.wanted:
-            missing, cluster = app.wanted - run.executors.admitted, run.charged()
-    return _refused(app, cluster, missing, refusal)
+            return _refused(app, run.charged(), app.wanted - run.executors.admitted, refusal)
+    return _refused(app, cluster, missing, refusal, replayed=False)
 
 
 def _behind_driver(app: Application, cluster: Cluster) -> Diagnosis:

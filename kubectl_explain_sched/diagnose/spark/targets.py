@@ -10,7 +10,7 @@ from kubectl_explain_sched.diagnose.pods import diagnose_pods, pods_needs
 from kubectl_explain_sched.diagnose.question import Question, Target
 from kubectl_explain_sched.diagnose.spark import submit
 from kubectl_explain_sched.diagnose.spark.deadlock import lacks_executors
-from kubectl_explain_sched.diagnose.spark.missing import diagnose_missing, title
+from kubectl_explain_sched.diagnose.spark.missing import diagnose_idle, diagnose_missing, title
 from kubectl_explain_sched.diagnose.spark.unsubmitted import diagnose_unsubmitted, lacks_driver
 from kubectl_explain_sched.diagnose.spark.view import role_in, with_applications
 from kubectl_explain_sched.model import kinds
@@ -18,13 +18,18 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.errors import ExplainError
 from kubectl_explain_sched.model.needs import Need, every
 from kubectl_explain_sched.model.pod import Pod
-from kubectl_explain_sched.model.words import ago, listed, near_names
+from kubectl_explain_sched.model.reading import Gap
+from kubectl_explain_sched.model.words import ago, counted, listed, near_names
 from kubectl_explain_sched.spark import find, pods
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.needs import finding_needs, log_needs, settings_needs
 
 MOST_READ = 20
 """How many applications have their ConfigMap, or their log, read for one answer."""
+_ROUTINE = {
+    "released": "that the driver let go, as dynamic allocation does",
+    "driver": "that ended with the driver",
+}
 
 
 def claims(target: Target, question: Question, cluster: Cluster) -> bool:
@@ -96,17 +101,46 @@ def diagnose_target(target: Target, question: Question, cluster: Cluster) -> lis
     if question.spark_conf is not None:
         return submit.diagnose_changed(app, question)
     found = _faults(app, cluster)
-    if not any(map(_needs_attention, found)):
+    if not any(map(_needs_attention, found)) and (idle := diagnose_idle(app, cluster)):
+        found = [idle, *found]
+    elif not any(map(_needs_attention, found)):
         found = [*(diagnose_pods(_named(app, target), cluster) or _without_fault(app, found, cluster)), *found]
-    if others := [f"{run.namespace}/{run.id or run.name}{ago(run.started, cluster.now)}" for run in runs[1:]]:
+    found = _with_routine_ends_as_a_note(found)
+    if others := [f"spark/{run.id or run.name}{ago(run.started, cluster.now)}" for run in runs[1:]]:
         note = f"This is the newest run of that name. Others: {listed(others, most=5)}."
         found[0] = replace(found[0], notes=(*found[0].notes, note))
+    found[0] = replace(found[0], gaps=tuple(dict.fromkeys((*found[0].gaps, *_log_gaps(app, question)))))
     return with_applications([replace(each, application=app) for each in found], cluster)
 
 
+def _with_routine_ends_as_a_note(found: list[Diagnosis]) -> list[Diagnosis]:
+    """An end that is no fault is not a cause, which a script would take for a trouble."""
+    first, *rest = found
+    counts_them = isinstance(first, terminated.Death) and first.role == "driver"
+    routine = [each for each in rest if isinstance(each, terminated.Death) and each.verdicts and not each.fault]
+    told = [
+        f"{counted(each.count, 'executor')} {_ROUTINE.get(each.verdicts[0].kind, 'for which no cause is on record')}"
+        for each in routine
+        if each.role == "executor" and not (each.verdicts[0].kind == "driver" and counts_them)
+    ]
+    notes = [f"Also gone, by no known fault: {'; '.join(told)}."] if told else []
+    kept = [each for each in rest if not any(each is other for other in routine if other.role == "executor")]
+    return [replace(first, notes=(*first.notes, *notes)), *kept]
+
+
+def _log_gaps(app: Application, question: Question) -> Iterator[Gap]:
+    given = app.cluster.reading.driver_log
+    if given and app.log is not given:
+        yield Gap("--driver-log", "not used: it is the log of another run")
+    elif given and not (question.targets or given.app_id or given.pod_prefix):
+        yield Gap("--driver-log", f"it holds no application id; taken for {app.owner}, the only run at its time")
+
+
 def logged_target(cluster: Cluster) -> Target | None:
-    """With `--driver-log` alone: the application in it, if the log tells of executors that were refused."""
-    log = cluster.reading.driver_log
+    """With `--driver-log` alone: the application in it, if that is in the cluster or had executors refused."""
+    log, namespace = cluster.reading.driver_log, cluster.reading.namespace or "default"
+    if (app := find.logged(cluster, namespace)) and app.namespace == namespace:
+        return Target("spark", app.id or app.name)
     if not (log and log.refusals):
         return None
     unique = pods.UNIQUE_PREFIX.fullmatch(log.pod_prefix)
@@ -122,7 +156,9 @@ def _runs(target: Target, question: Question, cluster: Cluster) -> list[Applicat
     if target.type == "sparkapplication":
         runs.sort(key=lambda app: app.resource is None)
     if not runs and target.type == "spark" and (log := cluster.reading.driver_log) and log.refusals:
-        runs = [find.remembered(target.name, cluster, log.namespace or question.namespace)]
+        namespace = log.namespace or question.namespace
+        runs = find.runs(target.name, cluster, namespace) or [find.remembered(target.name, cluster, namespace)]
+        runs = runs if find.is_name_in(log, target.name) else []
     return [find.with_given_log(runs[0]), *runs[1:]] if runs else []
 
 
@@ -131,7 +167,8 @@ def _named(app: Application, target: Target) -> list[Pod]:
 
 
 def _unready(app: Application) -> list[Pod]:
-    return [pod for pod in app.pods if pod.status.phase != "Running" and not terminated.has_died(pod)]
+    waiting = (pod for pod in app.pods if pod.status.phase != "Running" and not terminated.has_died(pod))
+    return [pod for pod in waiting if not app.outdated(pod)]
 
 
 def _needs_attention(diagnosis: Diagnosis) -> bool:
@@ -142,11 +179,11 @@ def _faults(app: Application, cluster: Cluster) -> list[Diagnosis]:
     """The driver first, as the executors' fate follows from its own; what is no fault last."""
     if lacks_driver(app):
         return [diagnose_unsubmitted(app, cluster)]
-    found = [
-        *diagnose_pods(_unready(app), cluster),
-        *filter(None, [diagnose_missing(app, cluster)]),
-        *terminated.application_deaths(app, cluster),
-    ]
+    missing, deaths = diagnose_missing(app, cluster), terminated.application_deaths(app, cluster)
+    # Executors that die are reason enough for there being too few.
+    if missing and missing.causes[0].code is Code.UNDETERMINED and any(death.fault for death in deaths):
+        missing = None
+    found = [*diagnose_pods(_unready(app), cluster), *filter(None, [missing]), *deaths]
     found = [replace(each, application=app) for each in found]
 
     def rank(each: Diagnosis) -> tuple[bool, bool, bool]:
@@ -165,6 +202,8 @@ def _without_fault(app: Application, found: Sequence[Diagnosis], cluster: Cluste
                 stage=Stage.RUNNING, headline=headline, causes=tuple(causes), pods=app.running, facts=tuple(facts)
             )
         ]
+    if app.succeeded:
+        return [Diagnosis(stage=Stage.TERMINATED, headline=f"{title(app)} has completed.")]
     if found:
         return []
     if not app.ended:

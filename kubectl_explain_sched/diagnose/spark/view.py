@@ -68,7 +68,7 @@ def _standing(app: Application) -> str:
     parts += [f"{count} {state}" for state, count in others.items() if count]
     if app.held_back and app.never_created:
         parts[-1] += f" (maxPendingPods is {app.settings.get(MAX_PENDING)})"
-    return ", ".join(parts)
+    return ", ".join([*parts, *([f"{app.dead} lost"] if app.dead else [])])
 
 
 def _with_application(diagnosis: Diagnosis, cluster: Cluster, only: bool) -> Diagnosis:
@@ -125,7 +125,7 @@ def _below_ratio(app: Application) -> Iterator[str]:
         wait = timedelta(seconds=30) if wait is None else wait
         first = min(filter(None, (pod.created for pod in app.executors)), default=app.cluster.now)
         over = (app.log and app.log.started_short) or app.cluster.now - first > wait
-        then = "it went on without" if over else f"no task runs for {duration(wait)}"
+        then = "it went on without" if over else f"its tasks wait for them, up to {duration(wait)}"
         yield f"Below the {enough} executors of minRegisteredResourcesRatio; {then}."
 
 
@@ -143,6 +143,6 @@ def _with_deadlock(diagnosis: Diagnosis, app: Application, deadlock: Deadlock) -
         f"Stopping {counted(len(deadlock.stop), 'driver')} makes room for an executor: "
         f"{listed((each.driver.ref for each in deadlock.stop if each.driver), most=5)}."
     )
-    cause = Cause(Code.DRIVER_DEADLOCK, summary, "certain" if deadlock.known else "likely")
+    cause = Cause(Code.DRIVER_DEADLOCK, summary, diagnosis.causes[0].confidence if deadlock.known else "likely")
     headline = f"{diagnosis.headline.partition(': ')[0]}: drivers are deadlocked."
     return replace(diagnosis, headline=headline, causes=(cause, *lasting))

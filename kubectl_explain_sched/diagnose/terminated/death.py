@@ -74,10 +74,11 @@ def death_of(
     """`peers` are the executors of its run that died of the same cause, if the group is only some of them."""
     lead, traces = group[0], [verdict.trace for verdict in group]
     trace, app = lead.trace, sources.app if sources else None
-    notes = [*_memory_notes(lead, app), *_origin(lead, cluster)]
+    notes = list(_memory_notes(lead, app))
     if sources and trace.role == "executor" and lead.fault:
         common = " ".join(patterns(peers or traces, sources.executors, may_be_of_memory(lead)))
         notes += filter(None, [common, _gave_up(sources)])
+    notes += _origin(lead, cluster)
     return Death(
         stage=Stage.RUNNING if lead.kind == "python" and trace.pod and not trace.ending else Stage.TERMINATED,
         headline=_headline(lead, len(group) - 1, cluster, app),

@@ -24,7 +24,13 @@ _MOST_EARLIER_RUNS = 5
 
 def application_witnesses(app: Application, cluster: Cluster) -> Witnesses:
     run = runs_in(cluster, app.namespace).of_application(app)
-    return witnesses(run, cluster) if run else Witnesses(Run(app.namespace, app, app.id or "", [app.name]), cluster)
+    if not run:
+        return Witnesses(Run(app.namespace, app, app.id or "", [app.name]), cluster)
+    sources = witnesses(run, cluster)
+    if app.log is None or sources.app.log is app.log:
+        return sources
+    # The user gave this log for this application, whose program may have given itself another name.
+    return cluster.actual.memo(("witnesses", app), lambda: Witnesses(replace(run, app=app), cluster.actual))
 
 
 def application_deaths(app: Application, cluster: Cluster) -> list[Death]:
@@ -67,7 +73,7 @@ def _executor_verdicts(sources: Witnesses, cluster: Cluster) -> Iterator[Verdict
             continue
         if trace.pod or is_witnessed(verdict):
             yield verdict
-        elif listed and not trace.logged and not _is_running_for_its_operator(trace, app):
+        elif listed and not trace.logged and not app.succeeded and not _is_running_for_its_operator(trace, app):
             yield replace(verdict, fault=(keeps_all and not trace.log) or verdict.code is Code.SPOT_INTERRUPTED)
 
 
@@ -183,16 +189,31 @@ def _unwitnessed(verdict: Verdict) -> Verdict:
 
 def _uneventful(sources: Witnesses, cluster: Cluster) -> Death:
     app, log = sources.app, sources.log
+    name = "the run in the log" if app.name == UNNAMED else f"{app.namespace}/{app.name}"
+    none_left = cluster.seen(kinds.POD, app.namespace) >= Seen.PRESUMED and app.name != UNNAMED and not app.pods
+    headline = f"No death is on record for {name}{', and none of its pods is left' if none_left else ''}."
     summary = "The evidence has expired: nothing that survives tells of a lost executor or of its driver's end."
-    if log:
+    notes = () if log and remembered.has_prometheus(cluster) else (advice(cluster, bool(log)),)
+    if log and log.target and not log.executors:
+        headline, notes = f"No executor registered for {name}, which asked for {log.target}.", ()
+        summary = (
+            "The log shows no refusal, so their pods were probably created. Spark never logs why a pod waits: "
+            "name the application, as spark/NAME, while its pods exist."
+        )
+    elif log:
         summary = f"Its driver's log tells of {counted(len(log.executors), 'executor')}, and of none that was lost."
+    elif started := [trace for trace in sources.executors if trace.events]:
+        summary = (
+            f"Events tell that {counted(len(started), 'executor')} had a pod, but not how any ended. "
+            "An OOM kill leaves no event, so one is possible."
+        )
     return Death(
         stage=Stage.TERMINATED,
-        headline=f"No pod of {app.namespace}/{app.name} is left, and no death is on record.",
+        headline=headline,
         causes=(Cause(Code.UNDETERMINED, summary, "possible"),),
         owner=app.owner,
         facts=tuple(_earlier_runs(sources.run, cluster)),
-        notes=() if log and remembered.has_prometheus(cluster) else (advice(cluster, bool(log)),),
+        notes=notes,
         gaps=_gaps(sources, cluster),
         application=app,
     )

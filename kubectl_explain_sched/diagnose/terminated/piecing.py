@@ -33,6 +33,7 @@ from kubectl_explain_sched.spark.settings import Role
 
 _ASSIGNED = re.compile(r"Successfully assigned \S+ to (\S+)")
 _USUAL_NAMES = ("spark-kubernetes-executor", "spark-kubernetes-driver", "executor")
+_TOO_MANY_FAILURES = 11
 _SAME_END = timedelta(minutes=5)
 # A driver stops its executors, and then goes on for a while.
 _WINDING_DOWN = timedelta(seconds=30)
@@ -53,14 +54,15 @@ class Witnesses:
     @cached_property
     def ended(self) -> datetime | None:
         stopped = self.log.stopped_at if self.log else None
-        if self.run.ended and not stopped and self._succeeded:
+        if self.run.ended and not stopped and self.app.succeeded:
             return self.run.ended - _WINDING_DOWN
         return min(filter(None, (self.run.ended, stopped)), default=None)
 
-    @property
-    def _succeeded(self) -> bool:
-        driver, resource = self.app.driver, self.app.resource
-        return driver.status.phase == "Succeeded" if driver else bool(resource and not resource.failed)
+    @cached_property
+    def _driver_fell(self) -> bool:
+        """Whether its driver failed, and not because its executors did."""
+        ending = self.driver().ending if self.app.ended and not self.app.succeeded else None
+        return bool(ending and (ending.reason or ending.exit_code not in (None, 0, 1, _TOO_MANY_FAILURES)))
 
     @cached_property
     def client_mode(self) -> bool:
@@ -82,7 +84,10 @@ class Witnesses:
     @cached_property
     def executors(self) -> list[Trace]:
         """Of every executor that it has had, dead or alive."""
-        traces = [self.present(pod) if pod else self.executor(name) for name, pod in self.run.executors.items()]
+        traces = [
+            self.present(pod) if pod and not self.app.outdated(pod) else self.executor(name)
+            for name, pod in self.run.executors.items()
+        ]
         prefix = self.run.prefix or (self.log.pod_prefix if self.log else "")
         unnamed = sorted(self.logged.keys() - {trace.executor_id for trace in traces})
         return [*traces, *(self.executor(f"{prefix}-exec-{id}" if prefix else "", id) for id in unnamed)]
@@ -111,6 +116,9 @@ class Witnesses:
             at=when or (loss and loss.at) or trace.at,
             started=trace.started or (logged.registered_at if logged else None),
             client_mode=self.client_mode,
+            driver_fell=self._driver_fell,
+            driver_succeeded=self.app.succeeded,
+            dynamic=bool(self.app.submitted and not self.app.problem and self.app.settings.dynamic),
             outlived=bool(trace.at and self._last_seen and self._last_seen - trace.at > _SAME_END),
         )
 
@@ -167,8 +175,7 @@ class Witnesses:
         if not like or not container:
             return trace
         request, limit = memory_sizes(like, container)
-        if source == LOG and self.log and "memoryOverhead" not in self.log.resources:
-            # The log has neither the mode nor the factor, on which the default overhead depends.
+        if source == LOG and not self.app.sized:
             return replace(trace, like=None, heap=trace.heap or heap_of(container))
         if trace.limit and trace.limit != limit:
             # It was not like its siblings, as with another resource profile.

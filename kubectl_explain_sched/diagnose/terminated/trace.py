@@ -70,6 +70,11 @@ class Trace:
     client_mode: bool = False
     driver_ended: datetime | None = None
     driver_gone: bool = False
+    driver_fell: bool = False
+    """Whether its driver was killed or evicted. An exit code of 1 or 11 can be the executors' doing."""
+    driver_succeeded: bool = False
+    dynamic: bool = False
+    """Whether its driver lets idle executors go."""
     outlived: bool = False
     """Whether its application went on without it."""
     log: DriverLog | None = None

@@ -46,6 +46,11 @@ HAPPENED = {
     Code.ERROR: "failed",
     Code.UNDETERMINED: "ended",
 }
+_TIMED_OUT = {
+    "DriverStartTimedOut": "the driver did not start",
+    "DriverReadyTimedOut": "the driver did not become ready",
+    "ExecutorsStartTimedOut": "too few executors started",
+}
 _VAGUE = (Code.UNDETERMINED, Code.KILLED, Code.ERROR, Code.DELETED)
 _STOPPED_FROM_OUTSIDE = (None, exits.SIGKILL, exits.SIGTERM, 255)
 _CLOCK_SLACK = timedelta(seconds=2)
@@ -143,7 +148,7 @@ def _rules(trace: Trace) -> list[Rule]:
     rules += [exits.deletion, exits.exit_verdict]
     if not pod:
         rules += [out_of_memory.sampled_verdict, out_of_memory.python_verdict]
-    return [*rules, _unexplained]
+    return [*rules, _probably_with_its_driver, _unexplained]
 
 
 def _was_told_to_stop(trace: Trace) -> bool:
@@ -186,6 +191,22 @@ def _with_its_driver(trace: Trace, cluster: Cluster) -> Verdict | None:
     return found(trace, Code.DELETED, "ended with its driver", summary, evidence, fault=False, kind="driver")
 
 
+def _probably_with_its_driver(trace: Trace, cluster: Cluster) -> Verdict | None:
+    """Once a driver has failed, Kubeflow's operator marks as FAILED every executor that it finds gone."""
+    ending = trace.ending
+    only_marked = not ending or (ending.source == OPERATOR and not ending.at and ending.exit_code is None)
+    if trace.pod or trace.record or (trace.logged and trace.logged.loss) or not only_marked:
+        return None
+    if not (trace.driver_fell or trace.driver_succeeded):
+        return None
+    outcome = "completed" if trace.driver_succeeded else "failed"
+    summary = f"Its driver {outcome}, and executors end with their driver. Nothing records that it ended earlier."
+    evidence = f"From {ending.source}: {ending.message}" if ending else ""
+    happened = "probably ended with its driver"
+    verdict = found(trace, Code.DELETED, happened, summary, evidence, confidence="possible", fault=False, kind="driver")
+    return replace(verdict, circumstantial=True)
+
+
 def _silent_node_oom(trace: Trace, cluster: Cluster) -> Verdict | None:
     """A runtime can miss an OOM kill, and report only exit 137."""
     event = out_of_memory.node_oom_event(trace, cluster) if trace.exit_code == exits.SIGKILL else None
@@ -221,6 +242,12 @@ def _unexplained(trace: Trace, cluster: Cluster) -> Verdict | None:
         summary = "It failed, and its status does not say why."
     elif "heartbeats" in lost:
         summary = "It stopped answering the driver: a long garbage collection, a stalled node or a broken network."
+    elif lost:
+        summary = "The driver lost it, and its log gives no cause that is known here."
+    elif trace.dynamic and not trace.logged:
+        summary = "Dynamic allocation may have let it go, which is no fault. Only the driver's log can tell."
+    elif ending and ending.source == OPERATOR and (late := _TIMED_OUT.get(ending.message.partition(":")[0])):
+        summary = f"Its operator stopped it, because {late} in time. What held that up is no longer on record."
     elif ending and ending.source == OPERATOR:
         summary = "Its operator recorded no cause, and the other evidence has expired."
     elif last:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from kubectl_explain_sched.admission.refusals import Denied, QuotaRequiresValue
+from kubectl_explain_sched.admission.refusals import Denied, QuotaExceeded, QuotaRequiresValue
 from kubectl_explain_sched.capacity.placing import Group
 from kubectl_explain_sched.diagnose.finding import Code, Diagnosis, Stage
 from kubectl_explain_sched.diagnose.not_created import NotCreated
@@ -19,6 +19,7 @@ from kubectl_explain_sched.fixes.describe import fix_of
 from kubectl_explain_sched.fixes.eviction_changes import UsePriority
 from kubectl_explain_sched.fixes.fix import AddNodes, Fix, Patch
 from kubectl_explain_sched.fixes.more_nodes import MoreNodes
+from kubectl_explain_sched.fixes.paste import shell_lines
 from kubectl_explain_sched.fixes.pod_changes import Reselect
 from kubectl_explain_sched.fixes.problem import Problem
 from kubectl_explain_sched.fixes.queues import queue_fixes
@@ -28,13 +29,15 @@ from kubectl_explain_sched.fixes.solve import Search
 from kubectl_explain_sched.fixes.spark.deadlock import deadlock_fixes
 from kubectl_explain_sched.fixes.spark.next_submit import halved, next_submits
 from kubectl_explain_sched.fixes.spark.resubmit import work_lost
+from kubectl_explain_sched.fixes.spark.spelling import spelt
 from kubectl_explain_sched.fixes.waiting import waiting_notes
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import OwnerReference
 from kubectl_explain_sched.model.pod import Pod
-from kubectl_explain_sched.model.quantity import show_all
+from kubectl_explain_sched.model.quantity import as_quantity, show_all
 from kubectl_explain_sched.model.requests import pod_requests
-from kubectl_explain_sched.spark import replay
+from kubectl_explain_sched.model.words import listed
+from kubectl_explain_sched.spark import replay, sizing
 from kubectl_explain_sched.spark.application import Application
 
 _NEW_PODS: tuple[type[Change], ...] = (PodChange, Reselect, Shrink, UsePriority)
@@ -55,8 +58,8 @@ def spark_advice(diagnosis: Diagnosis, cluster: Cluster, limit: int) -> Advice:
         return Advice(list(_unreplayed(diagnosis, app, cluster, limit))[:limit])
     elif diagnosis.preemption.helps or diagnosis.replay.feasible or Code.AWAITING_PREEMPTION in codes:
         return Advice()
-    if not app.submission:
-        return Advice(list(_cpu_limit(diagnosis, app))[:limit])
+    if not app.submission or not (diagnosis.subject or diagnosis.pods):
+        return Advice([*_cpu_limit(diagnosis, app), *_larger_quota(diagnosis, app)][:limit])
     search = Search(_this_run(diagnosis, app), (*_NEW_PODS, *left_out(diagnosis)))
     scaling = _by_template(autoscaler_fixes(diagnosis, diagnosis.cluster, search.problem), diagnosis, app)
     now = [*scaling, *map(fix_of, search.best(2))]
@@ -64,7 +67,13 @@ def spark_advice(diagnosis: Diagnosis, cluster: Cluster, limit: int) -> Advice:
     enough = [MoreNodes] if any(fix.add_nodes and _is_whole(fix) for fix in now) else []
     plans = [] if Code.AWAITING_NODE in codes else next_submits(app, enough)
     later = [_with_others(outcome.fix, plan.others) for plan, outcome in plans if not plan.less_heap]
-    less_heap = [_with_others(outcome.fix, plan.others) for plan, outcome in plans if plan.less_heap]
+    # Less heap is worth nothing if it also needs the cluster changed, where that alone would do.
+    solved = any(fix.verified and _is_whole(fix) for fix in now)
+    less_heap = [
+        _with_others(outcome.fix, plan.others)
+        for plan, outcome in plans
+        if plan.less_heap and not (solved and plan.others)
+    ]
     fixes = _in_order(now, later, resubmit_first=codes[0] is Code.PLACEMENT_DROPPED)
     if less_heap and not fixes:
         fixes = [_larger_room(diagnosis, app, cluster)]
@@ -114,7 +123,10 @@ def _this_run(diagnosis: Diagnosis, app: Application) -> Problem:
         )
     if (app.pods or (app.log and not app.resource)) and not app.ended:
         return Problem(cluster, _owned(submission.executor, app), diagnosis.wanted)
-    if role_in(diagnosis) == "driver" and submission.driver:
+    # A quota that is raised only for the driver would refuse its executors next.
+    refusals = diagnosis.refusals if isinstance(diagnosis, NotCreated) else ()
+    of_quota = bool(refusals) and all(isinstance(each, QuotaExceeded) for each in refusals)
+    if role_in(diagnosis) == "driver" and submission.driver and not of_quota:
         return Problem(replay.without(app), submission.driver, 1)
     first = [Group(submission.driver)] if submission.driver else []
     return Problem(replay.without(app), submission.executor, replay.executor_count(app, app.settings), first=first)
@@ -172,17 +184,43 @@ def _larger_room(diagnosis: Diagnosis, app: Application, cluster: Cluster) -> Fi
 
 
 def _cpu_limit(diagnosis: Diagnosis, app: Application) -> Iterator[Fix]:
-    """Where only the log is left, the setting is known but not its value."""
+    """For a refusal that is known only from the log."""
     refusals = diagnosis.refusals if isinstance(diagnosis, NotCreated) else ()
     if any(isinstance(each, QuotaRequiresValue) and each.resource == "limits.cpu" for each in refusals):
+        changes = {"spark.kubernetes.executor.limit.cores": sizing.resources(app.settings, "executor").requests["cpu"]}
+        guess = "" if app.submission else " Their CPU request is not on record: if it is above 1, give that instead."
         yield Fix(
-            summary="Set spark.kubernetes.executor.limit.cores to an executor's CPU request, in a new submit",
-            cost="A container is throttled at its CPU limit.",
+            summary="Give the executors a CPU limit",
+            cost=f"A container is throttled at its CPU limit.{guess}",
+            spark_conf=changes,
+            paste=spelt(app, changes, {}),
             restarts=not app.ended,
             verified=False,
             starts=None,
             of=diagnosis.wanted,
         )
+
+
+def _larger_quota(diagnosis: Diagnosis, app: Application) -> Iterator[Fix]:
+    """By the figures in the logged refusal."""
+    refusals = diagnosis.refusals if isinstance(diagnosis, NotCreated) else ()
+    exceeded = [each for each in refusals if isinstance(each, QuotaExceeded)]
+    if not exceeded:
+        return
+    name, needed = exceeded[0].quota, {e.resource: e.used + diagnosis.wanted * e.requested for e in exceeded}
+    hard = {key: as_quantity(key.removeprefix("requests.").removeprefix("limits."), v) for key, v in needed.items()}
+    patch = json.dumps({"spec": {"hard": hard}}, separators=(",", ":"))
+    command = ["kubectl", "patch", f"resourcequota/{name}", "-n", app.namespace, "--type=merge", "-p", patch]
+    yield Fix(
+        summary=f"Raise quota {name} to {listed(f'{key} {value}' for key, value in hard.items())}",
+        cost="Whoever set the quota has to agree. The figures are the log's, and the quota may have changed since.",
+        restarts=False,
+        verified=False,
+        starts=None,
+        of=diagnosis.wanted,
+        commands=[command],
+        paste=shell_lines(command),
+    )
 
 
 def _permission(denial: Denied, app: Application, wanted: int) -> Iterator[Fix]:

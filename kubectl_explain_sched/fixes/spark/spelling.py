@@ -44,8 +44,9 @@ def spelt(app: Application, changes: Changes, fields: PodFields, *, by_template:
 
 def _for_spark_submit(changes: Changes, fields: PodFields) -> Iterator[str]:
     settings = {key: value for key, value in changes.items() if value is not None}
-    for key in changes.keys() - settings.keys():
-        yield f"# without {json.dumps(key)}"
+    # No value of a setting stands for its absence.
+    for key in sorted(changes.keys() - settings.keys()):
+        yield f"# remove the setting {json.dumps(key)}"
     for role, spec in fields.items():
         yield f"# in the {role}'s pod template (spark.kubernetes.{role}.podTemplateFile):"
         yield from (f"#   spec.{name}: {json.dumps(value)}" for name, value in spec.items())

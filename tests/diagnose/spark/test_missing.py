@@ -223,7 +223,7 @@ def test_fewer_executors_are_offered_where_refusals_kill_the_driver(version, off
 def test_a_long_wait_for_enough_executors_holds_every_task_back():
     run = Run(conf=RUN.conf | {"spark.scheduler.maxRegisteredResourcesWaitingTime": "60min"})
     entry = explained(spark_cluster(BIG, FULL, *run.submitted("big"), *run.executors(["big"] * 4)))[0]
-    assert "no task runs for 60m" in " ".join(entry.notes)
+    assert "its tasks wait for them, up to 60m" in " ".join(entry.notes)
 
 
 @pytest.mark.parametrize(("age", "found"), [(30, [["OOMKilled"]]), (3000, [])])

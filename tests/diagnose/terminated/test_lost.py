@@ -134,7 +134,8 @@ def test_a_kubeflow_status_alone_tells_of_the_drivers_oom_kill():
     )
     assert driver.headline == "The driver default/nightly-driver was OOMKilled 4h ago, most likely at its own limit."
     assert "2432Mi = 2g heap + 384m overhead (from its settings)" in text_of(driver)
-    assert executors.causes[0].code == "Undetermined"
+    assert (executors.fault, executors.causes[0].confidence) == (False, "possible")
+    assert "probably ended with its driver" in executors.headline
 
 
 def test_executors_that_the_operator_marks_failed_after_a_success_are_no_fault():
@@ -209,7 +210,7 @@ def test_patterns_name_the_node_the_short_lives_and_the_stage():
     told = log().stage(500, 7, "collect at /opt/job.py:41", 1, 2, 3).exited(400, 1, ran=40).exited(360, 2, ran=50)
     events = [each for id in (1, 2) for each in start_events(name(id), "n1")]
     (death,) = deaths_of(*RUN.submitted("n1"), RUN.executor(3, "n2", **SMALL), *events, *NODES, log=told)
-    assert death.notes[-1] == (
+    assert death.notes[-2] == (
         "2 of 3 known executors ended this way (ids 1 and 2). All ran on n1, and none on the 1 other node: suspect "
         "that node. Each died within 50s of its start, so a retry will not help. The last task of 2 of them was in "
         "stage 7 (collect at job.py:41)."

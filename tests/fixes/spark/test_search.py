@@ -182,4 +182,4 @@ def test_another_size_comes_before_leaving_the_pool():
     pods = [*run.submitted("n0", node_selector=pool), *run.executors(["n1", None], node_selector=pool)]
     later = [fix for fix in fixes(spark_cluster(*nodes, node("other", cpu="16", memory="64Gi"), *pods)) if fix.patches]
     assert "spark.executor.cores" in later[0].spark_conf
-    assert later[1].paste == ['# without "spark.kubernetes.node.selector.pool"']
+    assert later[1].paste == ['# remove the setting "spark.kubernetes.node.selector.pool"']
