@@ -1,9 +1,11 @@
 """The agent, while pods come and go. Its CPU time and memory are read from Linux's /proc."""
 
+import io
 import os
 import statistics
 import time
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from bench import clusters
@@ -11,17 +13,18 @@ from bench.measuring import Row
 from bench.plugin import loaded_plane
 from tests.agent.running import RunningAgent
 
-NODES, PODS, REPLACED, WAVES, INTERVAL = 1000, 20_000, 10_000, 4, 15
+NODES, PODS, REPLACED, WAVES, INTERVAL = 1000, 20_000, 5000, 4, 15
 
 
 def under_churn(_: Path, rounds: int) -> Iterator[Row]:
     os.environ["MALLOC_ARENA_MAX"] = "2"  # As in the image.
-    with loaded_plane(NODES, PODS) as plane, RunningAgent(plane, interval=INTERVAL) as agent:
+    quiet = redirect_stdout(io.StringIO())
+    with loaded_plane(NODES, PODS) as plane, quiet, RunningAgent(plane, interval=INTERVAL) as agent:
         process = Path("/proc", str(agent.process.pid))
         start, resident = _cpu_seconds(process), []
         for wave in range(1, WAVES + 1):
             new, old = (clusters.pods(REPLACED, NODES, seed) for seed in (wave, wave - 1))
-            clusters.load_via_etcd(plane.etcd.url, new, old)
+            clusters.replace_via_etcd(plane.etcd.port, old, new)
             resident.append(_mib(process, "VmRSS"))
         events = 2 * REPLACED * WAVES
         metrics = agent.until(lambda metrics: metrics.total("watch_events_total") >= events)

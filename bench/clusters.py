@@ -9,9 +9,10 @@ import base64
 import itertools
 import json
 import random
-import urllib.request
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import closing
+from http.client import HTTPConnection
 from typing import Any, TextIO
 
 Object = dict[str, Any]
@@ -22,7 +23,6 @@ SHAPES = [("m6i.4xlarge", 16, 64), ("m6i.8xlarge", 32, 128), ("r6i.8xlarge", 32,
 CREATED = "2025-06-01T12:00:00Z"
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 APP = "app.kubernetes.io/name"
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _VERSIONS = {"PodDisruptionBudget": "policy/v1", "PriorityClass": "scheduling.k8s.io/v1"}
 
 
@@ -61,14 +61,30 @@ def write_list(file: TextIO, kind: str, objects: Iterable[Object]) -> None:
     file.write("]}")
 
 
-def load_via_etcd(url: str, objects: Iterable[Object], replacing: Iterable[Object] = ()) -> None:
-    """Write nodes or pods straight into the etcd of a disposable control plane, each in place of one of `replacing`."""
-    new, old = iter(objects), iter(replacing)
-    while chunk := list(itertools.islice(new, 60)):
-        changes = [{"requestPut": {"key": _b64(_etcd_key(o)), "value": _b64(_compact(o))}} for o in chunk]
-        changes += [{"requestDeleteRange": {"key": _b64(_etcd_key(o))}} for o in itertools.islice(old, len(chunk))]
-        with _DIRECT.open(f"{url}/v3/kv/txn", _compact({"success": changes}).encode(), timeout=120) as reply:
-            reply.read()
+def load_via_etcd(port: int, objects: Iterable[Object]) -> None:
+    """Write nodes or pods straight into the etcd of a disposable control plane."""
+    puts = map(_put, objects)
+    _commit(port, iter(lambda: list(itertools.islice(puts, 100)), []))
+
+
+def replace_via_etcd(port: int, old: Iterable[Object], new: Iterable[Object]) -> None:
+    """One change at a time: those of one transaction share a resourceVersion, from which no watch can resume."""
+    deletions = ({"requestDeleteRange": {"key": _b64(_etcd_key(obj))}} for obj in old)
+    _commit(port, ([change] for pair in zip(deletions, map(_put, new), strict=True) for change in pair))
+
+
+def _put(obj: Object) -> Object:
+    return {"requestPut": {"key": _b64(_etcd_key(obj)), "value": _b64(_compact(obj))}}
+
+
+def _commit(port: int, transactions: Iterable[list[Object]]) -> None:
+    with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as etcd:
+        for changes in transactions:
+            etcd.request("POST", "/v3/kv/txn", _compact({"success": changes}).encode())
+            reply = etcd.getresponse()
+            text = reply.read()
+            if reply.status != 200:
+                raise RuntimeError(f"etcd answered {reply.status}: {text!r}")
 
 
 def _etcd_key(obj: Object) -> str:

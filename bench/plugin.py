@@ -77,7 +77,7 @@ def loaded_plane(nodes: int, pods: int) -> Iterator[Any]:
     with ControlPlane(scheduler=False) as plane:
         plane.create(*clusters.namespaces())
         objects = chain(clusters.nodes(nodes), clusters.pods(pods, nodes), [targets.pending_pod()])
-        clusters.load_via_etcd(plane.etcd.url, objects)
+        clusters.load_via_etcd(plane.etcd.port, objects)
         last = f"metadata.name={targets.POD}"
         plane.wait_for(lambda: plane.items("Pod", field_selector=last, resource_version="0"), "the server's cache")
         yield plane

@@ -124,6 +124,12 @@ def newest_time(contents: Contents) -> datetime | None:
     return newest and newest.astimezone(UTC)
 
 
+def tells_the_time(contents: Contents) -> bool:
+    """Whether they hold anything that a cluster keeps renewing: events, or the heartbeats of nodes."""
+    conditions = (each for node in contents.of(kinds.NODE).values() for each in node.status.conditions)
+    return bool(contents.of(kinds.EVENT)) or any(each.last_heartbeat_time for each in conditions)
+
+
 def _times(contents: Contents) -> Iterator[datetime | None]:
     for objects in contents.objects.values():
         yield from {obj.metadata.creation_timestamp for obj in objects.values()}

@@ -9,14 +9,15 @@ from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.errors import ExplainError
 from kubectl_explain_sched.model.history import HistoryNeed
 from kubectl_explain_sched.model.needs import ListOf, LogOf, Need, One
-from kubectl_explain_sched.model.reading import Outcome, Reading, Seen, few_gaps
+from kubectl_explain_sched.model.reading import Gap, Outcome, Reading, Seen, few_gaps
 from kubectl_explain_sched.sources import decoding, driver_log, dumps, folders, streams
 from kubectl_explain_sched.sources.contents import Contents
-from kubectl_explain_sched.sources.coverage import Coverage, newest_time
+from kubectl_explain_sched.sources.coverage import Coverage, newest_time, tells_the_time
 from kubectl_explain_sched.sources.source import HistorySource, read_history
 from kubectl_explain_sched.sources.streams import Unreadable, WrongForm
 
 DEMO = Path(__file__).with_name("demo.json.gz")
+_UNDATED = Gap("when the files were saved", "ages count up to their newest timestamp, and may be longer")
 _INSTEAD = "save the cluster with: kubectl get namespaces,nodes,pods,events -A -o json"
 
 
@@ -101,7 +102,9 @@ def _foreign(contents: Contents) -> Reading:
         namespace for objects in contents.objects.values() for namespace, _ in objects if namespace
     }
     only = namespaces.pop() if len(namespaces) == 1 else None
-    return Reading(newest_time(contents) or datetime.now(UTC), contents.version, only)
+    newest = newest_time(contents)
+    gaps = [_UNDATED] if newest and not tells_the_time(contents) else []
+    return Reading(newest or datetime.now(UTC), contents.version, only, gaps=gaps)
 
 
 def _merged(snapshots: list[Reading]) -> Reading:

@@ -159,6 +159,7 @@ def test_now_is_the_newest_time_but_never_a_deadline_and_a_lone_namespace_is_the
     event = resource("v1", "Event", "e", "default", eventTime="2025-01-02T00:00:00.5Z")
     reading = read([pod(namespace="etl", metadata=times), event])
     assert (reading.now, reading.namespace) == (datetime(2025, 1, 2, 0, 0, 0, 500000, UTC), "etl")
+    assert (reading.gaps, read([pod(metadata=times)]).gaps[0].what) == ([], "when the files were saved")
     assert read(OBJECTS).namespace is None
     alive = node(conditions=[{"type": "DiskPressure", "lastHeartbeatTime": "2025-01-03T05:30:00+05:30"}])
     assert read([alive, event]).now.isoformat() == "2025-01-03T00:00:00+00:00"
