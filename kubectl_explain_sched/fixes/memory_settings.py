@@ -84,10 +84,14 @@ def _more_overhead(verdict: Verdict, app: Application, role: Role) -> Iterator[P
         changes = {f"spark.{role}.memoryOverhead": as_size(size.bytes)}
         yield Proposal(f"Raise the overhead, not the heap, to {as_size(size.bytes)}", cost, changes)
         return
+    elif trace.limit:
+        # Spark's default is at most 40% of the heap, which is 29% of the limit.
+        share = as_size(max(int(trace.limit * sizing.NON_JVM_FACTOR) // MI * MI, sizing.LEAST_OVERHEAD * 3 // 2))
+        cost = "The size is an estimate, well above Spark's default for that limit. If you had set one, add half to it."
+        yield Proposal(f"Raise the overhead, not the heap, to {share}", cost, {f"spark.{role}.memoryOverhead": share})
+        return
     else:
-        more = f", by {as_size(trace.limit // 4)} to begin with" if trace.limit else ""
-        cost = "The size is an estimate: a quarter of the limit." if more else "Its present size is not on record."
-        yield Proposal(f"Raise spark.{role}.memoryOverhead, not the heap{more}", cost)
+        yield Proposal(f"Raise spark.{role}.memoryOverhead, not the heap", "Its present size is not on record.")
         return
     size = larger_overhead(overhead, heap, app.python)
     summary = f"Raise the overhead, not the heap, from {as_size(overhead)} to {as_size(size.bytes)}"

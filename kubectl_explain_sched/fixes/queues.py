@@ -1,5 +1,7 @@
 """Ways to release a pod that a queue or a gang holds. None is verified: those schedulers are not replayed."""
 
+import shlex
+
 from kubectl_explain_sched.diagnose import queues
 from kubectl_explain_sched.diagnose.finding import Diagnosis
 from kubectl_explain_sched.diagnose.queues.hold import Hold
@@ -20,7 +22,10 @@ def queue_fixes(diagnosis: Diagnosis, cluster: Cluster) -> list[Fix]:
             starts=None,
             of=diagnosis.wanted,
             commands=[list(remedy.command)] if remedy.command else [],
-            paste=shell_lines(remedy.command) if remedy.command else [],
+            spark_conf=dict(remedy.spark_conf),
+            paste=shell_lines(remedy.command)
+            if remedy.command
+            else [f"--conf {shlex.quote(f'{key}={value}')}" for key, value in remedy.spark_conf.items()],
         )
         for found in _holds(diagnosis, cluster)
         if (remedy := found.remedy)

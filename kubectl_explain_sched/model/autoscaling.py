@@ -94,10 +94,10 @@ def node_groups(status: str) -> tuple[NodeGroup, ...]:
     """The groups in the status ConfigMap, which is YAML from 1.30 and prose before. None if it is neither."""
     if "NodeGroups:" in status:
         return tuple(map(_group_in_prose, re.split(r"(?m)^\s*Name:[ \t]+(?=\S)", status)[1:]))
-    import ryaml
+    from ryaml import loads  # type: ignore[attr-defined]
 
     try:
-        document: Any = ryaml.loads(status)
+        document: Any = loads(status)
         return msgspec.convert(document, _Status).node_groups or ()
     except (ValueError, RecursionError, msgspec.ValidationError):
         return ()

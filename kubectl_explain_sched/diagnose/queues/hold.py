@@ -1,7 +1,8 @@
 """What keeps a pod from the nodes, and the obvious way to release it."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from kubectl_explain_sched.diagnose.finding import Cause, Code, Confidence
 from kubectl_explain_sched.model.cluster import Cluster
@@ -19,6 +20,7 @@ class Remedy:
     cost: str
     command: tuple[str, ...] = ()
     restarts: bool = False
+    spark_conf: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

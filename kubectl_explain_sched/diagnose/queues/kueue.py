@@ -141,13 +141,9 @@ def _unreserved(workload: KueueWorkload, local_name: str, cluster: Cluster) -> H
         remedy = _raising(shown, queue) if queue else None
         return hold(Code.QUEUE_FULL, summary, "certain", said, waiting, may_clear=bool(busy), remedy=remedy)
     if message:
-        stuck = condition and condition.reason in (
-            "Inadmissible",
-            "Misconfigured",
-            "NoMatchingFlavor",
-            "ExceedsMaxQuota",
-        )
-        stuck = stuck or re.search("untolerated taint|doesn't match|unavailable in ClusterQueue", message)
+        lasting = ("Inadmissible", "Misconfigured", "NoMatchingFlavor", "ExceedsMaxQuota")
+        unfit = re.search("untolerated taint|doesn't match|unavailable in ClusterQueue", message)
+        stuck = unfit or (condition and condition.reason in lasting)
         summary = f"Kueue has not admitted it to {title}: {message.rstrip('.')}."
         return hold(Code.QUEUE_FULL, summary, "certain", said, waiting, may_clear=not stuck)
     strict = queue and queue.spec.queueing_strategy == "StrictFIFO"

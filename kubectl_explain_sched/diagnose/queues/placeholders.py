@@ -1,6 +1,7 @@
 """YuniKorn's placeholders, which hold room for a gang's pods, and can only be swapped for pods no larger."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -95,8 +96,24 @@ def mismatch(pod: Pod, cluster: Cluster) -> Hold | None:
             f"Set minResource of task group {group} to {right} in the {_TASK_GROUPS} annotation, and submit again",
             "The gang reserves more, and the work done so far is lost.",
             restarts=True,
+            spark_conf=_as_setting(pod, {name: requests[name] for name in small}, cluster),
         ),
     )
+
+
+def _as_setting(pod: Pod, larger: Amounts, cluster: Cluster) -> dict[str, str]:
+    """The driver's annotation, mended. An operator writes its own, and a group's annotations can hold anything."""
+    app = find.application_of(pod, cluster)
+    driver = app.submitted_driver if app and not app.resource else None
+    try:
+        groups = msgspec.json.decode(driver.annotations[_TASK_GROUPS], type=list[dict[str, Any]]) if driver else []
+    except (KeyError, msgspec.DecodeError, RecursionError):
+        return {}
+    own = next((group for group in groups if group.get("name") == pod.annotations[TASK_GROUP]), None)
+    if not own or not isinstance(own.get("minResource"), dict) or any("annotations" in group for group in groups):
+        return {}
+    own["minResource"] |= {name: as_quantity(name, value) for name, value in larger.items()}
+    return {f"spark.kubernetes.driver.annotation.{_TASK_GROUPS}": msgspec.json.encode(groups).decode()}
 
 
 def _origin(pod: Pod, difference: int, cluster: Cluster) -> str:

@@ -48,10 +48,10 @@ def _read(cluster: Cluster) -> dict[str, Amounts]:
     text = next((each.data.get("queues.yaml") for each in cluster.all(kinds.CONFIG_MAP) if each.name == _NAME), None)
     if not text:
         return {}
-    import ryaml
+    from ryaml import loads  # type: ignore[attr-defined]
 
     try:
-        document: Any = ryaml.loads(text)
+        document: Any = loads(text)
         partitions = msgspec.convert(document, _Config).partitions
     except (ValueError, RecursionError, msgspec.ValidationError):
         return {}

@@ -217,7 +217,7 @@ def _diagnose_gone(target: Target, question: Question, cluster: Cluster) -> list
     if question.spark_conf is None and (
         gone := terminated.diagnose_gone(Target("spark", target.name), question, cluster)
     ):
-        return list(gone)
+        return _with_routine_ends_as_a_note(list(gone))
     where = f"namespace {question.namespace}"
     if not cluster.seen(kinds.POD, question.namespace):
         raise ExplainError(f"cannot look for {target}: the pods of {where} could not be read")
@@ -225,6 +225,7 @@ def _diagnose_gone(target: Target, question: Question, cluster: Cluster) -> list
     hint = (
         f"did you mean {listed(near, joiner='or')}?"
         if near
-        else "if it has ended, the evidence has expired, unless --driver-log or --prometheus can reach it"
+        else "if it has ended, the evidence has expired, unless --driver-log or --prometheus can reach it; "
+        "for next time, run explain-sched-agent, or set spark.kubernetes.executor.deleteOnTermination=false"
     )
     raise ExplainError(f"{target} was not found in {where}; {hint}")

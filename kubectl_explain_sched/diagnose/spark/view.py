@@ -16,7 +16,7 @@ from kubectl_explain_sched.model.words import counted, duration, listed
 from kubectl_explain_sched.spark import find, pods
 from kubectl_explain_sched.spark.application import Application
 from kubectl_explain_sched.spark.settings import MAX_PENDING, InvalidSetting, Role
-from kubectl_explain_sched.spark.summary import SparkSummary, summarize
+from kubectl_explain_sched.spark.summary import MemorySummary, SparkSummary, summarize
 
 _ROW = "Application"
 _WANT_OF_ROOM = (Code.FRAGMENTATION, Code.INSUFFICIENT_CAPACITY, Code.TOO_MANY_PODS, Code.QUOTA_EXCEEDED)
@@ -53,7 +53,14 @@ def role_in(diagnosis: Diagnosis) -> Role:
 
 def summary_of(diagnosis: Diagnosis) -> SparkSummary | None:
     app = diagnosis.application
-    return summarize(app, role_in(diagnosis), next(iter(diagnosis.pods), None)) if app else None
+    if not app:
+        return None
+    summary = summarize(app, role_in(diagnosis), next(iter(diagnosis.pods), None))
+    trace = diagnosis.verdicts[0].trace if isinstance(diagnosis, Death) and diagnosis.verdicts else None
+    if trace and trace.in_spark and trace.limit and (not summary.memory or summary.memory.limit != trace.limit):
+        # The agent or Prometheus remembers the size of a pod that has no like left.
+        return structs.replace(summary, memory=MemorySummary(trace.limit, trace.heap, None, None, None))
+    return summary
 
 
 def _standing(app: Application) -> str:

@@ -120,7 +120,8 @@ def _headline(lead: Verdict, others: int, cluster: Cluster, app: Application | N
     trace = lead.trace
     # A log in an unknown zone, or one given beside an older snapshot, can tell of the future.
     at = trace.at if trace.at and trace.at < cluster.now + timedelta(minutes=5) else None
-    told = f"{lead.happened}{ago(at, cluster.now)}{lead.because}."
+    seen = "; it was last seen" if at and lead.happened.startswith("is ") else ""
+    told = f"{lead.happened}{seen}{ago(at, cluster.now)}{lead.because}."
     if trace.restarted and not (trace.pod and trace.pod.terminating):
         told = f"is in a crash loop ({counted(restarts(trace), 'restart')}): it {told}"
     who = f"The driver {trace.ref}" if trace.role == "driver" and trace.name else trace.ref

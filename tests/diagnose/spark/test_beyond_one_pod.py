@@ -1,3 +1,6 @@
+import json
+import shlex
+
 import pytest
 
 from tests.support.objects import node, pod, quota, toleration
@@ -112,3 +115,24 @@ def test_a_dropped_field_that_would_not_have_helped_is_a_second_cause():
 
 def test_tolerations_that_the_pod_has_are_not_called_dropped():
     assert "PlacementDropped" not in codes(dropped(TOLERANT, **TOLERANT))
+
+
+def placeholder_fix(**more):
+    group = {"name": "executors", "minMember": 1, "minResource": {"cpu": "4", "memory": "17Gi"}, **more}
+    run, prefix = Run(conf={"spark.executor.instances": "1"}), "yunikorn.apache.org/"
+    driver = run.driver("n1", annotations={f"{prefix}task-groups": json.dumps([group])})
+    waiting = run.executor(1, scheduler_name="yunikorn", annotations={f"{prefix}task-group-name": "executors"})
+    cluster = spark_cluster(node("n1", cpu="16", memory="64Gi"), driver, run.config_map(), waiting)
+    return explained(cluster, "spark/nightly")[0].fixes[0]
+
+
+def test_a_placeholder_that_is_too_small_is_mended_in_the_drivers_annotation():
+    fix = placeholder_fix()
+    ((key, value),) = fix.spark_conf.items()
+    assert key == "spark.kubernetes.driver.annotation.yunikorn.apache.org/task-groups"
+    assert json.loads(value)[0]["minResource"] == {"cpu": "4", "memory": "18Gi"}
+    assert shlex.split(fix.paste[0]) == ["--conf", f"{key}={value}"]
+
+
+def test_a_task_groups_own_annotations_are_never_printed():
+    assert not placeholder_fix(annotations={"token": "hunter2"}).paste

@@ -3,9 +3,10 @@
 import pytest
 
 from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.death_record import COMPONENT, REASON, DeathRecord
 from tests.support import objects
 from tests.support.answers import ask_cluster
-from tests.support.deaths import EXECUTOR, SMALL, Log, ago, ended, failed, spark_run, start_events
+from tests.support.deaths import EXECUTOR, SMALL, Log, ago, ended, event, failed, spark_run, start_events
 from tests.support.spark_objects import apache_application, kubeflow_application, kubeflow_run, spark_cluster
 
 NODE = objects.node("n1", cpu="16", memory="64Gi")
@@ -91,3 +92,12 @@ def test_a_quota_that_refuses_the_driver_is_raised_for_the_executors_too():
     fix, *others = ask_cluster(spark_cluster(NODE, app, quota), "spark/nightly", fixes=3).only["fixes"]
     assert not any("heap" in other["summary"] and other["commands"] for other in others)
     assert (fix["starts"], fix["of"], fix["sparkConf"]) == (2, 2, {})
+
+
+def test_a_size_that_only_the_agent_remembers_is_reported_and_gives_a_setting():
+    run = spark_run()
+    record = DeathRecord(cause="OOMKilled", confidence="likely", limit=5000 * 2**20, role="executor", app="nightly")
+    told = event(f"Pod/{run.prefix}-exec-1", REASON, record.message, type="Warning") | {"reportingComponent": COMPONENT}
+    entry = ask_cluster(spark_cluster(NODE, told), "spark/nightly", fixes=1).only
+    assert entry["spark"]["memory"]["limit"] == 5000 * 2**20
+    assert entry["fixes"][0]["sparkConf"] == {"spark.executor.memoryOverhead": "2000m"}
