@@ -86,9 +86,9 @@ def _more_overhead(verdict: Verdict, app: Application, role: Role) -> Iterator[P
         return
     elif trace.limit:
         # Spark's default is at most 40% of the heap, which is 29% of the limit.
-        share = as_size(max(int(trace.limit * sizing.NON_JVM_FACTOR) // MI * MI, sizing.LEAST_OVERHEAD * 3 // 2))
+        guess = as_size(max(int(trace.limit * sizing.NON_JVM_FACTOR) // MI * MI, sizing.LEAST_OVERHEAD * 3 // 2))
         cost = "The size is an estimate, well above Spark's default for that limit. If you had set one, add half to it."
-        yield Proposal(f"Raise the overhead, not the heap, to {share}", cost, {f"spark.{role}.memoryOverhead": share})
+        yield Proposal(f"Raise the overhead, not the heap, to {guess}", cost, {f"spark.{role}.memoryOverhead": guess})
         return
     else:
         yield Proposal(f"Raise spark.{role}.memoryOverhead, not the heap", "Its present size is not on record.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from kubectl_explain_sched.model import embedded_yaml
 from kubectl_explain_sched.model.meta import Conditions, Fields, KubeObject, ObjectMeta
 from kubectl_explain_sched.model.placement import Taint
 from kubectl_explain_sched.model.queues import Figures
@@ -94,10 +95,8 @@ def node_groups(status: str) -> tuple[NodeGroup, ...]:
     """The groups in the status ConfigMap, which is YAML from 1.30 and prose before. None if it is neither."""
     if "NodeGroups:" in status:
         return tuple(map(_group_in_prose, re.split(r"(?m)^\s*Name:[ \t]+(?=\S)", status)[1:]))
-    from ryaml import loads  # type: ignore[attr-defined]
-
     try:
-        document: Any = loads(status)
+        document: Any = embedded_yaml.load(status)
         return msgspec.convert(document, _Status).node_groups or ()
     except (ValueError, RecursionError, msgspec.ValidationError):
         return ()

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import force_setattr
 
-from kubectl_explain_sched.model import allow_lists, properties
+from kubectl_explain_sched.model import allow_lists, embedded_yaml, properties
 from kubectl_explain_sched.model.meta import KubeObject
 from kubectl_explain_sched.model.pod import PodTemplate
 from kubectl_explain_sched.model.spark_application import as_written
@@ -17,7 +17,7 @@ class ConfigMap(KubeObject, frozen=True):
 
     def __post_init__(self) -> None:
         kept = allow_lists.config_data(self.name, self.data)
-        if text := self.data.get(SPARK_PROPERTIES):
+        if (text := self.data.get(SPARK_PROPERTIES)) is not None:
             kept[SPARK_PROPERTIES] = properties.dump(allow_lists.spark_settings(properties.parse(text)))
         if (text := self.data.get(EXECUTOR_TEMPLATE)) and (template := _template_in(text)):
             kept[EXECUTOR_TEMPLATE] = msgspec.json.encode(template).decode()
@@ -37,9 +37,7 @@ class ConfigMap(KubeObject, frozen=True):
 
 def _template_in(text: str) -> PodTemplate | None:
     """The fields of the user's template file that a pod keeps; None if it cannot be read."""
-    from ryaml import loads  # type: ignore[attr-defined]
-
     try:
-        return as_written(loads(text), PodTemplate)
+        return as_written(embedded_yaml.load(text), PodTemplate)
     except (ValueError, RecursionError):
         return None

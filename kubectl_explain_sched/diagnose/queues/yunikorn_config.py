@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model import embedded_yaml, kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import Fields
 from kubectl_explain_sched.model.needs import every
@@ -48,10 +48,8 @@ def _read(cluster: Cluster) -> dict[str, Amounts]:
     text = next((each.data.get("queues.yaml") for each in cluster.all(kinds.CONFIG_MAP) if each.name == _NAME), None)
     if not text:
         return {}
-    from ryaml import loads  # type: ignore[attr-defined]
-
     try:
-        document: Any = loads(text)
+        document: Any = embedded_yaml.load(text)
         partitions = msgspec.convert(document, _Config).partitions
     except (ValueError, RecursionError, msgspec.ValidationError):
         return {}

@@ -101,3 +101,10 @@ def test_a_size_that_only_the_agent_remembers_is_reported_and_gives_a_setting():
     entry = ask_cluster(spark_cluster(NODE, told), "spark/nightly", fixes=1).only
     assert entry["spark"]["memory"]["limit"] == 5000 * 2**20
     assert entry["fixes"][0]["sparkConf"] == {"spark.executor.memoryOverhead": "2000m"}
+
+
+def test_a_tiny_overhead_is_raised_by_the_rule_that_is_stated():
+    dead = spark_run().executor(1, "n1", cpu="1", memory="616Mi", heap="600m", **failed(ended(EXECUTOR)))
+    (fix,) = ask_cluster(spark_cluster(NODE, dead), "spark/nightly", fixes=1).only["fixes"]
+    assert fix["sparkConf"] == {"spark.executor.memoryOverhead": "384m"}
+    assert "Spark's own least overhead" in fix["cost"]
