@@ -1,7 +1,9 @@
 """Suggestions that cannot be replayed: from the scheduler's own message, or for what only a provisioner can do."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from kubectl_explain_sched.admission.resources import all_containers
 from kubectl_explain_sched.capacity.slots import demand, emptied, slots_on
@@ -17,6 +19,7 @@ from kubectl_explain_sched.fixes.problem import Problem
 from kubectl_explain_sched.fixes.shrinking import SMALLEST_SHARE, round_sizes, shrink_to
 from kubectl_explain_sched.fixes.trial import attempt
 from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.model.placement import Taint
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.quantity import show_all
@@ -24,6 +27,7 @@ from kubectl_explain_sched.model.requests import pod_requests
 from kubectl_explain_sched.model.selectors import Requirement
 from kubectl_explain_sched.model.words import listed, near_names
 from kubectl_explain_sched.scheduler import blockers as b
+from kubectl_explain_sched.scheduler.filters import Filters
 from kubectl_explain_sched.scheduler.message import Verdict
 from kubectl_explain_sched.scheduler.pipeline import Replay
 from kubectl_explain_sched.scheduler.plugins.node_ports import host_ports
@@ -99,13 +103,24 @@ def for_volumes(problem: Problem, replay: Replay, aim: Aim) -> Iterator[Fix]:
             unmet = (
                 min(blocker.terms, key=len, default=()) if isinstance(blocker, b.VolumeElsewhere) else (blocker.unmet,)
             )
-            if unmet and not any(each.requirement.key.endswith("hostname") for each in unmet):
+            if _reaches_all_volumes(replay, nearest.state, unmet):
                 where = listed(str(each.requirement) for each in unmet)
                 cost = "One more node to pay for. Not verified: no such node was seen there."
                 yield _unverified(f"Add a node like {nearest.name}, but with {where}", cost, problem)
             summary = f"Restore claim {blocker.claim.name} from a snapshot, where {nearest.name} can reach it"
             yield _unverified(summary, f"A second volume, and any writes since the snapshot. {unsure}", problem)
             return
+
+
+def _reaches_all_volumes(replay: Replay, state: NodeState, unmet: Sequence[b.Unmet]) -> bool:
+    """Whether a node like this one would, with the labels that one volume asks for. None can take another's name."""
+    rules = [each.requirement for each in unmet]
+    if not rules or any(rule.operator != "In" or rule.key.endswith("hostname") for rule in rules):
+        return False
+    labels = state.labels | {rule.key: rule.values[0] for rule in rules}
+    cluster = replay.cluster.changed(add=[replace(state.node, metadata=replace(state.node.metadata, labels=labels))])
+    blockers = Filters(replay.pod, cluster).blockers(cluster.nodes[state.name])
+    return all(each.resolvable for each in blockers)
 
 
 def for_nodes(problem: Problem, pod: Pod, aim: Aim) -> Iterator[Fix]:

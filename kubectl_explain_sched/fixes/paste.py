@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from kubectl_explain_sched.admission.owners import owner_name
 from kubectl_explain_sched.fixes.change import Change, PodChange, edited_spec, edits_pod
-from kubectl_explain_sched.fixes.cluster_changes import AllowUnavailable, compact
+from kubectl_explain_sched.fixes.cluster_changes import AllowUnavailable, Uncordon, compact
 from kubectl_explain_sched.fixes.eviction_changes import Move
 from kubectl_explain_sched.fixes.fix import Operation
+from kubectl_explain_sched.fixes.more_nodes import MoreNodes
 from kubectl_explain_sched.fixes.patches import creatable, pointer, spec_patch
 from kubectl_explain_sched.fixes.pod_changes import Tolerate
 from kubectl_explain_sched.fixes.problem import Problem
@@ -23,15 +24,22 @@ _JOB_IDS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
 
 def paste_lines(problem: Problem, changes: Sequence[Change]) -> list[str]:
-    """Other objects first, so that the pods are created again into the changed cluster."""
-    lines: list[str] = []
-    for change in changes:
-        if isinstance(change, AllowUnavailable) and problem.manifest:
-            lines.append(f"# In the manifest, set spec.strategy.rollingUpdate.maxUnavailable: {change.pods}")
-            continue
-        steps = change.steps(waiting=True) if isinstance(change, Move) else change.commands
-        lines += [line for step in steps for line in shell_lines(step)]
-    return [*lines, *(_pod_lines(problem, changes) if edits_pod(changes) else ())]
+    """Room is opened last. Otherwise the waiting pods would take it as they are, before the change reaches them."""
+    opening = [change for change in changes if isinstance(change, Uncordon | Move)]
+    lines = [line for change in changes if change not in opening for line in _command_lines(problem, change)]
+    if edits_pod(changes):
+        lines += _pod_lines(problem, changes)
+    lines += [line for change in opening for line in _command_lines(problem, change)]
+    if edits_pod(changes) and any(isinstance(change, MoreNodes) for change in changes):
+        lines.append("# Then add the nodes.")
+    return lines
+
+
+def _command_lines(problem: Problem, change: Change) -> list[str]:
+    if isinstance(change, AllowUnavailable) and problem.manifest:
+        return [f"# In the manifest, set spec.strategy.rollingUpdate.maxUnavailable: {change.pods}"]
+    steps = change.steps(waiting=True) if isinstance(change, Move) else change.commands
+    return [line for step in steps for line in shell_lines(step)]
 
 
 def shell_lines(*stages: Sequence[str]) -> list[str]:

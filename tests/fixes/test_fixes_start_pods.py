@@ -1,6 +1,7 @@
 """Every verified fix of random cases, applied to the real control plane, starts at least the pods that it promises."""
 
 from collections import Counter
+from itertools import takewhile
 
 import pytest
 
@@ -70,23 +71,26 @@ class Build:
         return not self.case.has_controllers or in_turn or len(ours) == spec.get("replicas", spec.get("parallelism"))
 
     def apply(self, fix, *, pasting):
+        """By its printed lines, or by its machine-readable parts. A moved pod is replaced between commands."""
         plane, ours = self.plane, self.ours()
-        applying.add_nodes(plane, fix)
         moves = any("cordon" in command for command in fix.commands)
         if (pasting or self.case.has_controllers) and not moves:
             applying.paste(plane, fix.paste, self.tick)
+            applying.add_nodes(plane, fix)
             return
+        applying.add_nodes(plane, fix)
+        if fix.patches and self.case.has_controllers:
+            own = takewhile(lambda line: not line.startswith(("kubectl cordon", "kubectl uncordon")), fix.paste)
+            applying.paste(plane, list(own), self.tick)
         for command in fix.commands:
             plane.kubectl(*command[1:], check=True)
             if "delete" in command:
-                plane.wait_for(
-                    lambda: all(node_of(p) for p in self.tick() if "-again" in p["metadata"]["name"]), "moved pods"
-                )
-        if fix.patches and self.case.has_controllers:
-            last = max(number for number, line in enumerate(fix.paste) if line.startswith("kubectl uncordon"))
-            applying.paste(plane, fix.paste[last + 1 :], self.tick)
-        elif fix.patches:
+                plane.wait_for(self._moved_pods_have_nodes, "the moved pods")
+        if fix.patches and not self.case.has_controllers:
             applying.create_again(plane, [pod for pod in ours if not node_of(pod)], fix)
+
+    def _moved_pods_have_nodes(self):
+        return all(node_of(pod) for pod in self.tick() if pod["metadata"]["name"].endswith("-again"))
 
     def check(self, fix, *, pasting):
         before = [pod for pod in self.ours() if node_of(pod)]

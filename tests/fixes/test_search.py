@@ -265,3 +265,15 @@ def test_a_larger_quota_is_not_verified_while_another_workload_waits_for_it():
 def test_rivals_of_the_same_shape_take_one_slot_each():
     waiting = [k.pod(f"e{number}", cpu="2") for number in range(26)]
     assert "Add 13 nodes like n1" in summaries([*nodes(3), *on_each(3, "hog", cpu="3"), *waiting], "e1")
+
+
+def test_no_node_is_suggested_for_volumes_in_two_zones():
+    storage = [each for z in "ab" for each in (k.pv(f"pv-{z}", claim=z, zone=z), k.pvc(z, volume=f"pv-{z}"))]
+    objects = [k.node("n1", zone="a"), k.node("n2", zone="b"), *storage, k.pod(claims=["a", "b"])]
+    assert [summary.split()[0] for summary in summaries(objects)] == ["Restore"]
+
+
+def test_the_pods_are_changed_before_room_is_opened_for_them():
+    objects = [k.node(unschedulable=True, taints=["team:NoSchedule"]), k.pod()]
+    lines = explanation(objects).fixes[0].paste
+    assert lines[0].startswith("kubectl patch") and lines[-1] == "kubectl uncordon n1"
