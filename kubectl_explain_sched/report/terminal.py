@@ -47,7 +47,7 @@ class Terminal:
         if widths is None:
             yield from self._stacked(rows, bool(table.headers))
             return
-        lines = []
+        lines: list[tuple[str, ...]] = []
         for row in rows:
             cells = [_wrapped(cell, width) for cell, width in zip(row, widths, strict=True)]
             height = max(map(len, cells))
