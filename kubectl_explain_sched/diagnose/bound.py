@@ -1,7 +1,7 @@
 """A pod that has a node and has not died: it is starting, or it runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubectl_explain_sched.admission.owners import owner_name
 from kubectl_explain_sched.diagnose import terminated
@@ -84,7 +84,7 @@ def diagnose_running(pods: Sequence[Pod], cluster: Cluster) -> Diagnosis:
     ranking = rank(result)
     notes = (*_standing(node, result, ranking), "That is today's cluster, not the one in which it was placed.")
     gaps = (*result.gaps, *ranking.gaps)
-    return Ranked(**vars(plain) | {"notes": notes, "gaps": gaps}, replay=result, ranking=ranking)
+    return Ranked(**vars(replace(plain, notes=notes, gaps=gaps)), replay=result, ranking=ranking)
 
 
 def _node_doubt(name: str, cluster: Cluster) -> str | None:

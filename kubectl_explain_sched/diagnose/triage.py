@@ -74,11 +74,13 @@ def _worst_first(found: Sequence[Diagnosis]) -> list[Diagnosis]:
     for each in found:
         by_cause[_cause(each)] += _size(each)
 
-    def severity(each: Diagnosis) -> tuple[bool, bool, int, str, int]:
+    def severity(each: Diagnosis) -> tuple[bool, bool, bool, int, str, int]:
         recovering = each.stage in (Stage.RUNNING, Stage.SCHEDULABLE)
         return (
             recovering,
             all(cause.may_clear for cause in each.causes),
+            # A driver's death is the reason for its executors'.
+            not (isinstance(each, terminated.Death) and each.role == "driver"),
             -by_cause[_cause(each)],
             _cause(each),
             -_size(each),

@@ -18,7 +18,7 @@ from kubectl_explain_sched.diagnose.pending.eviction import awaiting_victims, pr
 from kubectl_explain_sched.diagnose.pending.nearest import Aim, aim_of
 from kubectl_explain_sched.diagnose.pending.recorded import Recorded, reasons_to_differ, recorded_causes, recorded_for
 from kubectl_explain_sched.diagnose.pending.request_parts import request_fact
-from kubectl_explain_sched.diagnose.pending.titles import split_title, title
+from kubectl_explain_sched.diagnose.pending.titles import full_title, title
 from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.needs import Need, every
@@ -145,7 +145,7 @@ def _concluded(draft: Unbound, causes: Sequence[Cause], *notes: str | None, toge
         f"{counted(unasked, 'more pod')} like it {'waits' if unasked == 1 else 'wait'} too." if unasked > 0 else None
     )
     meant = draft.aim.meant
-    words = (together == 1 and split_title(causes, meant)) or title(causes[:together], next(iter(meant), None))
+    words = (together == 1 and full_title(causes, meant)) or title(causes[:together], next(iter(meant), None))
     return replace(
         draft,
         headline=_headline(draft, words),

@@ -81,8 +81,8 @@ def test_free_cpu_and_free_memory_on_different_nodes_are_never_added_up_as_one(p
     ("spec", "parts"),
     [
         ({"cpu": "1", "init": [container("migrate", cpu="5")]}, "init container migrate: cpu 5"),
-        ({"cpu": "2", "sidecars": [container("proxy", cpu="3")]}, "cpu 5 = 2 container main + 3 sidecar proxy"),
-        ({"cpu": "4", "overhead": {"cpu": "1"}}, "cpu 5 = 4 container main + 1 overhead of RuntimeClass"),
+        ({"cpu": "2", "sidecars": [container("proxy", cpu="3")]}, "cpu 5 = container main (2) + sidecar proxy (3)"),
+        ({"cpu": "4", "overhead": {"cpu": "1"}}, "cpu 5 = container main (4) + overhead of RuntimeClass"),
     ],
     ids=["init container", "sidecar", "overhead"],
 )

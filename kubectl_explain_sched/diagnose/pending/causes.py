@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from kubectl_explain_sched.capacity.taints import signals_trouble
+from kubectl_explain_sched.capacity.taints import CORDON, signals_trouble
 from kubectl_explain_sched.diagnose.finding import Cause, Code, confidence_in
+from kubectl_explain_sched.diagnose.pending.company import company_cause
 from kubectl_explain_sched.diagnose.pending.nearest import Aim, Miss
 from kubectl_explain_sched.diagnose.pending.selection import Provided, selection_cause
 from kubectl_explain_sched.diagnose.pending.shortage import shortage
@@ -62,9 +63,9 @@ class Refusal:
 
     def _conflict(self, miss: Miss) -> str:
         others = self.aim.other_side
-        there = miss.name if len(others) == 1 else f"{len(others)} other nodes"
-        instead = f"{miss.name}: {detail(miss.blockers[0], miss.state)}"
-        return f"That is no obstacle on {there}, but something else is ({instead}). No node satisfies both."
+        there = miss.name if len(others) == 1 else f"{len(others)} other nodes, such as {miss.name}"
+        kept_off = listed(dict.fromkeys(map(_lack, miss.blockers)), 2)
+        return f"That is no obstacle on {there}, which {kept_off}. No node satisfies both."
 
     def _where(self, misses: Sequence[Miss]) -> str:
         count, meant = len(misses), self.aim.meant
@@ -82,22 +83,36 @@ class Refusal:
         if code is Code.INSUFFICIENT_RESOURCES:
             return shortage(misses, self.aim, pod_requests(self.pod, self.cluster.release), self.waiting)
         if isinstance(blocker, OfThePod):
-            return blocker_cause(blocker, self.cluster)
+            return _joined(
+                [blocker_cause(each, self.cluster) for each in nearest.having(code) if isinstance(each, OfThePod)]
+            )
         if code is Code.NODE_AFFINITY:
             return selection_cause(misses, self.cluster, where, self.provided)
         if code in (Code.VOLUME, Code.DEVICE):
-            # Several volumes can be in the way. The one that rules out most nodes is named.
-            alike = {each: [miss for miss in misses if each in miss.tags] for each in map(tag, nearest.having(code))}
-            blocker = max(nearest.having(code), key=lambda each: len(alike[tag(each)]))
-            return blocker_cause(blocker, self.cluster, self._where(alike[tag(blocker)]), nearest)
+            return self._volumes(code, misses)
+        unmet = [each for each in _all(misses, b.PodAffinityUnmet) if each.domain is not None]
+        if code is Code.POD_AFFINITY and unmet:
+            return company_cause(self.pod, max(each.matching for each in unmet), where, self.cluster)
         return Cause(code, " ".join(self._sentences(code, misses)), may_clear=_may_clear(blocker))
+
+    def _volumes(self, code: Code, misses: Sequence[Miss]) -> Cause:
+        """The volume that rules out most nodes is named, and then one that rules out the rest."""
+        causes: list[Cause] = []
+        left = list(misses)
+        while left and len(causes) < _MOST_RULES:
+            nearest = left[0]
+            alike = {each: [miss for miss in left if each in miss.tags] for each in map(tag, nearest.having(code))}
+            blocker = max(nearest.having(code), key=lambda each: len(alike[tag(each)]))
+            causes.append(blocker_cause(blocker, self.cluster, self._where(alike[tag(blocker)]), nearest))
+            left = [miss for miss in left if tag(blocker) not in miss.tags]
+        return _joined(causes)
 
     def _sentences(self, code: Code, misses: Sequence[Miss]) -> Iterator[str]:
         """One for each rule, so that none is blamed for the nodes that another closes."""
         by_rule: dict[Hashable, dict[str, Miss]] = {}
         for miss in misses:
             for blocker, each in zip(miss.blockers, miss.tags, strict=True):
-                if each.code is code:
+                if each.code is code and not _is_mutual(blocker, miss):
                     closed = by_rule.setdefault(_rule(blocker), {})
                     so_far = closed.get(miss.name, Miss(miss.state, (), ()))
                     closed[miss.name] = Miss(miss.state, (*so_far.blockers, blocker), (*so_far.tags, each))
@@ -115,7 +130,7 @@ class Refusal:
                 found = (each for each in _all(misses, b.UntoleratedTaint) if tag(each).code is code)
                 taints = dict.fromkeys(str(each.taint) for each in found)
                 noun = "taint" if len(taints) == 1 else "taints"
-                return f"It does not tolerate the {noun} {listed(taints)}, on {where}."
+                return f"It does not tolerate the {noun} {listed(taints)}, on {where}.{self._about(blocker)}"
             case b.Shortfall():
                 there = "" if len(misses) == 1 else f" on {nearest.name}"
                 return f"Pod slots are used up on {where}: {detail(blocker, nearest.state)}{there}."
@@ -135,14 +150,6 @@ class Refusal:
                     f"The anti-affinity of {_culprits(misses, b.Repelled)} allows no pod with {selected(term)} "
                     f"{beside(term.topology_key)}. That rules out {where}."
                 )
-            case b.PodAffinityUnmet(term, domain, matching) if domain is not None:
-                found_pods = (
-                    f"{counted(matching, 'such pod')} elsewhere, but none beside {where}" if matching else "none"
-                )
-                return (
-                    f"Its affinity needs a pod with {selected(term)} {beside(term.topology_key)}. "
-                    f"There {'are' if matching > 1 else 'is'} {found_pods}."
-                )
             case b.Skew(constraint):
                 return (
                     f"Spreading by {domain_name(constraint.topology_key)} rules out {where}: the skew would be "
@@ -152,6 +159,17 @@ class Refusal:
         if len(misses) == 1:
             return f"{nearest.name} has {detail(blocker, nearest.state)}."
         return f"It is ruled out on {where}; {nearest.name} has {detail(blocker, nearest.state)}."
+
+    def _about(self, blocker: b.UntoleratedTaint) -> str:
+        taint = blocker.taint
+        if signals_trouble(taint):
+            return " That marks a node that is unwell, not ready yet, or being removed."
+        for own in self.pod.spec.tolerations:
+            if own.key == taint.key and own.effect not in ("", taint.effect):
+                return f" Its toleration of {own.key} is for {own.effect} only."
+            if own.key == taint.key and own.operator in ("", "Equal"):
+                return f' Its toleration of {own.key} is for the value "{own.value}".'
+        return ""
 
     def _unusable(self, skew: b.Skew) -> str:
         """A domain that the pod cannot enter stays empty, and holds the minimum down for ever."""
@@ -183,13 +201,34 @@ def _codes_in_the_way(meant: Sequence[Miss]) -> list[Code]:
 
 def _rule(blocker: b.Blocker) -> Hashable:
     match blocker:
+        case b.UntoleratedTaint(taint) if taint.key != CORDON.key:
+            return taint.key, taint.value
         case b.PodAntiAffinity(_, term) | b.Repelled(_, term):
             return type(blocker), selected(term), term.topology_key
-        case b.PodAffinityUnmet(term, domain):
-            return type(blocker), selected(term), term.topology_key, domain is None
         case b.Skew(constraint) | b.SpreadLabelMissing(constraint):
             return type(blocker), constraint.topology_key
     return None
+
+
+def _is_mutual(blocker: b.Blocker, miss: Miss) -> bool:
+    """Replicas that avoid each other are repelled by the very pods that they avoid."""
+    avoided = {ref for each in _all([miss], b.PodAntiAffinity) for ref in each.culprits}
+    return isinstance(blocker, b.Repelled) and avoided.issuperset(blocker.culprits)
+
+
+def _lack(blocker: b.Blocker) -> str:
+    if isinstance(blocker, b.Shortfall):
+        return f"has {'too little' if blocker.allocatable else 'no'} {blocker.resource}"
+    return f"is ruled out by {'its ' * (blocker.plugin == 'NodeAffinity')}{tag(blocker).label}"
+
+
+def _joined(causes: Sequence[Cause]) -> Cause:
+    return replace(
+        causes[0],
+        summary=" ".join(cause.summary for cause in causes[:_MOST_RULES]),
+        evidence=tuple(line for cause in causes for line in cause.evidence),
+        may_clear=all(cause.may_clear for cause in causes),
+    )
 
 
 def _them(misses: Sequence[Miss]) -> str:

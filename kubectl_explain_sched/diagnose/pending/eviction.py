@@ -48,9 +48,7 @@ def preemption_note(replay: Replay, preemption: Preemption, aim: Aim) -> str | N
     if preemption.helps:
         return _would_evict(preemption)
     better = lowest_helpful_class(replay)
-    with_class = (
-        f" With PriorityClass {better.name} ({better.value}), the lowest that would, it could." if better else ""
-    )
+    with_class = f" The lowest PriorityClass with which it could is {better.name} ({better.value})." if better else ""
     unread = preemption.no_victims and replay.cluster.seen(kinds.POD) < Seen.PRESUMED
     lead = "Among the pods that were read, preemption" if unread else "Preemption"
     return f"{lead} cannot help: {_obstacle(replay.pod, preemption, aim)}.{with_class}"

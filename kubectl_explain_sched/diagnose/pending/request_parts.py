@@ -17,7 +17,7 @@ def request_fact(pod: Pod, release: Release) -> Fact:
         return Fact("Requests", f"{sources.pop()}: {show_all(requests, up=True)}" if sources else "none")
     sums = (
         f"{resource} {show(resource, requests[resource], up=True)} = "
-        + " + ".join(f"{show(resource, value, up=True)} {source}" for source, value in summed)
+        + " + ".join(f"{source} ({show(resource, value, up=True)})" for source, value in summed)
         for resource, summed in parts.items()
     )
     return Fact("Requests", "; ".join(sums))

@@ -15,25 +15,49 @@ Provided = Callable[[Requirement], bool]
 """Whether an autoscaler could bring a node that meets a requirement."""
 
 
+_RULES: dict[type[b.Blocker], str] = {
+    b.SelectorUnmet: "nodeSelector",
+    b.NodeAffinityUnmet: "node affinity",
+    b.EnforcedAffinityUnmet: "scheduler's added affinity",
+}
+
+
 def selection_cause(misses: Sequence[Miss], cluster: Cluster, where: str, provided: Provided) -> Cause:
     nearest = min(misses, key=lambda miss: len(_unmet(miss)))
     blocker = nearest.having(Code.NODE_AFFINITY)[0]
     requirements = _unmet(nearest)
     if not requirements:
         return Cause(Code.NODE_AFFINITY, f"It is ruled out on {where}: {detail(blocker, nearest.state)}.")
-    rule = {b.SelectorUnmet: "Its nodeSelector", b.NodeAffinityUnmet: "Its node affinity"}.get(
-        type(blocker), "The scheduler's added affinity"
-    )
-    for requirement in requirements:
-        if not any(_meets(requirement, state.name, state.labels) for state in cluster.nodes.values()):
-            if requirement.key == "metadata.name" and requirement.operator == "In":
-                return Cause(Code.NODE_AFFINITY, f"{rule} ties it to {_absent_node(requirement.values, cluster)}")
-            hint = "" if provided(requirement) else _hint(requirement, cluster)
-            return Cause(Code.NODE_AFFINITY, f"{rule} needs {requirement}, which no node has.{hint}")
-    summary = f"{rule} rules out {where}; on {nearest.name} it {detail(blocker, nearest.state)}."
+    for own in nearest.having(Code.NODE_AFFINITY):
+        rule = _RULES.get(type(own), "")
+        for requirement in _indispensable(own):
+            if not any(_meets(requirement, state.name, state.labels) for state in cluster.nodes.values()):
+                return Cause(Code.NODE_AFFINITY, f"Its {rule} {_met_nowhere(requirement, cluster, provided)}")
+    rules = dict.fromkeys(_RULES[type(each)] for miss in misses for each in miss.blockers if type(each) in _RULES)
+    verb = "rules" if len(rules) == 1 else "rule"
+    summary = f"Its {listed(rules)} {verb} out {where}; on {nearest.name} it {detail(blocker, nearest.state)}."
+    nowhere = [each for each in requirements if not any(_meets(each, s.name, s.labels) for s in cluster.nodes.values())]
+    if nowhere:
+        return Cause(Code.NODE_AFFINITY, f"{summary} Its nearest term {_met_nowhere(nowhere[0], cluster, provided)}")
     if len(misses) == len(cluster.nodes):
         summary += " Some node meets each requirement, but none meets them together."
     return Cause(Code.NODE_AFFINITY, summary)
+
+
+def _indispensable(blocker: b.Blocker) -> list[Requirement]:
+    """The terms of an affinity are alternatives, so it needs only what all of them ask for."""
+    if isinstance(blocker, b.SelectorUnmet):
+        return [each.requirement for each in blocker.unmet]
+    terms = blocker.terms if isinstance(blocker, b.NodeAffinityUnmet | b.EnforcedAffinityUnmet) else ()
+    asked = [[each.requirement for each in term] for term in terms if term]
+    return [each for first in asked[:1] for each in first if all(each in term for term in asked)]
+
+
+def _met_nowhere(requirement: Requirement, cluster: Cluster, provided: Provided) -> str:
+    if requirement.key == "metadata.name" and requirement.operator == "In":
+        return f"ties it to {_absent_node(requirement.values, cluster)}"
+    hint = "" if provided(requirement) else _hint(requirement, cluster)
+    return f"needs {requirement}, which no node {'has' if requirement.operator in ('In', 'Exists') else 'meets'}.{hint}"
 
 
 def _unmet(miss: Miss) -> list[Requirement]:
@@ -43,7 +67,7 @@ def _unmet(miss: Miss) -> list[Requirement]:
         if isinstance(blocker, b.SelectorUnmet):
             unmet += blocker.unmet
         elif isinstance(blocker, b.NodeAffinityUnmet | b.EnforcedAffinityUnmet):
-            unmet += min(filter(None, blocker.terms), key=len, default=())
+            unmet += min((term for term in blocker.terms if term), key=lambda term: len(term), default=())
     return [each.requirement for each in unmet]
 
 

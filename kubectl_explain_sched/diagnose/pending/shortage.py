@@ -6,6 +6,7 @@ from functools import reduce
 from kubectl_explain_sched.capacity.slots import demand, emptied, free_on, room, slots_on
 from kubectl_explain_sched.diagnose.finding import Cause, Code
 from kubectl_explain_sched.diagnose.pending.nearest import Aim, Miss
+from kubectl_explain_sched.diagnose.pending.wording import holders
 from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.model.quantity import Amounts, in_display_order, show
 from kubectl_explain_sched.model.words import counted, listed, near_names
@@ -30,6 +31,8 @@ def shortage(short: Sequence[Miss], aim: Aim, requests: Amounts, waiting: int) -
     needs = f"It needs {_amounts(wanted, lacking, up=True)}{' on one node' if len(states) > 1 else ''}."
     free = f"{whose} {'has' if len(states) == 1 else 'have'} {_amounts(pooled.free, lacking)} free"
     if len(states) == 1:
+        spread = f"{_holder(states[0], lacking[0])}."
+    elif not any(pooled.free[resource] for resource in lacking):
         spread = "."
     elif len(lacking) == 1:
         spread = f" in all, but at most {show(lacking[0], pooled.largest_free[lacking[0]])} each."
@@ -39,10 +42,15 @@ def shortage(short: Sequence[Miss], aim: Aim, requests: Amounts, waiting: int) -
         examples = "; ".join(f"{state.name} has {_amounts(_free(state, lacking), lacking)}" for state in best)
         spread = f" in all, but no node has enough of each: {examples}."
     holds = counted(pooled.pooled_slots, "such pod")
-    verb = "That room holds" if len(states) == 1 else "Pooled, that room would hold"
+    verb = "The free room holds" if len(states) == 1 else "Pooled, that room would hold"
     counts = f"{verb} {holds}; {waiting} {'waits' if waiting == 1 else 'wait'}."
     code = Code.FRAGMENTATION if 2 * pooled.pooled_slots >= waiting else Code.INSUFFICIENT_CAPACITY
     return Cause(code, f"{needs} {free[0].upper()}{free[1:]}{spread} {counts}", may_clear=True)
+
+
+def _holder(state: NodeState, resource: str) -> str:
+    largest = holders(state, resource)[:1]
+    return "".join(f"; {pod.ref} holds {show(resource, held)}" for pod, held in largest)
 
 
 def _with_nominated(miss: Miss) -> NodeState:
@@ -96,7 +104,16 @@ def _too_large(bare: Sequence[NodeState], wanted: Amounts, whose: str) -> Cause:
         summary += f" beside its DaemonSet and static pods ({_amounts(allocatable, lacking)} allocatable)"
     else:
         summary += " even when empty"
-    return Cause(Code.TOO_LARGE, f"{summary}, so it can never fit there.{_lopsided(bare, wanted, lacking)}")
+    return Cause(
+        Code.TOO_LARGE,
+        f"{summary}, so it can never fit there.{_lopsided(bare, wanted, lacking)}{_slip(wanted, lacking)}",
+    )
+
+
+def _slip(wanted: Amounts, lacking: Sequence[str]) -> str:
+    cores, fraction = divmod(wanted.get("cpu", 0), 1000)
+    round_hundreds = cores >= 100 and not fraction and not cores % 50
+    return f" That is {cores} cores: was {cores}m meant?" if "cpu" in lacking and round_hundreds else ""
 
 
 def _lopsided(bare: Sequence[NodeState], wanted: Amounts, lacking: Sequence[str]) -> str:

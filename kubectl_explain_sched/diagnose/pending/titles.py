@@ -53,12 +53,14 @@ def title(causes: Sequence[Cause], nearest: Miss | None = None) -> str:
     return ", and ".join(_TITLES.get(cause.code, cause.code) for cause in causes[:2])
 
 
-def split_title(causes: Sequence[Cause], meant: Sequence[Miss]) -> str | None:
-    """For a shortage on only some of its nodes: the others have room, and a rule keeps it off them."""
+def full_title(causes: Sequence[Cause], meant: Sequence[Miss]) -> str | None:
+    """For a shortage on a single node, or on only some of its nodes while a rule keeps it off the others."""
     short = [miss for miss in meant if Code.INSUFFICIENT_RESOURCES in miss.codes]
     roomy = [miss for miss in meant if Code.INSUFFICIENT_RESOURCES not in miss.codes]
-    if causes[0].code is not Code.INSUFFICIENT_CAPACITY or not short or not roomy:
+    if causes[0].code is not Code.INSUFFICIENT_CAPACITY or not short:
         return None
+    if not roomy:
+        return f"its only node, {short[0].name}, is full" if len(short) == 1 else None
     code = roomy[0].codes[0]
     ruled_out = [miss for miss in roomy if code in miss.codes]
     return f"no room on {_nodes(short)}, and {_TITLES[code]} on {_nodes(ruled_out)}"

@@ -52,7 +52,7 @@ def tag(blocker: b.Blocker) -> Tag:
         case b.Repelled():
             return Tag(Code.POD_ANTI_AFFINITY, "another pod's anti-affinity")
         case b.VolumeElsewhere(claim) | b.VolumeZoneConflict(claim):
-            return Tag(Code.VOLUME, f"where volume {claim.name} is")
+            return Tag(Code.VOLUME, f"location of claim {claim.name}")
         case b.NoVolume(claim) | b.StorageShortfall(claim) | b.ClaimUnbound(claim):
             return Tag(Code.VOLUME, f"claim {claim.name}")
         case b.ClaimUnusable(name):

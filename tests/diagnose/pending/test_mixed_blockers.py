@@ -81,3 +81,87 @@ def test_with_pods_unread_neither_one_nodes_cause_nor_preemption_is_certain():
     answer = ask(o.node(), o.pod("hog", cpu=4, node="n1"), o.pod(cpu=1), node="n1", unread=[kinds.POD])
     assert answer.only["causes"][0]["confidence"] == "likely"
     assert "Among the pods that were read, preemption cannot help" in answer.text
+
+
+def near(*labels):
+    return o.pod_affinity(*map(o.pod_term, labels))
+
+
+def in_zone(claim, zone):
+    return o.pvc(claim, volume=f"pv-{claim}"), o.pv(f"pv-{claim}", claim=claim, zone=zone)
+
+
+@pytest.mark.parametrize(
+    ("objects", "said", "not_said"),
+    [
+        pytest.param(
+            [
+                o.pod("a", node="n1", labels={"a": "1"}),
+                o.pod("b", node="n1", labels={"b": "1"}),
+                o.pod(affinity=near({"a": "1"}, {"b": "1"})),
+            ],
+            "needs one pod with a=1 and b=1",
+            "needs a pod with a=1",
+            id="affinity terms that separate pods meet",
+        ),
+        pytest.param(
+            [o.pod("w", node="n1", namespace="shop", labels=WEB), o.pod(affinity=near(WEB))],
+            "only in namespace default, so not at shop/w",
+            "There is none",
+            id="the pod to be near is in another namespace",
+        ),
+        pytest.param(
+            [o.pod("w", cpu=9, labels=WEB), o.pod(affinity=near(WEB))],
+            "default/w is Pending too",
+            "There is none",
+            id="the pod to be near waits too",
+        ),
+        pytest.param(
+            [
+                o.pod(name, node=on, labels=WEB, affinity=repels(WEB))
+                for name, on in (("a", "n1"), ("b", "n2"), ("p", None))
+            ],
+            "because of default/a and default/b",
+            "The anti-affinity of",
+            id="replicas that avoid each other",
+        ),
+        pytest.param(
+            [o.pod(affinity=o.node_affinity(o.expression("x", "In", 1), o.expression("y", "In", 1)))],
+            "needs x=1 or y=1",
+            "Its node affinity needs x=1,",
+            id="terms of a node affinity are alternatives",
+        ),
+        pytest.param(
+            [o.pod(node_selector={o.ZONE: "a"}, affinity=o.node_affinity(o.expression(o.ZONE, "In", "b")))],
+            "Its node affinity and nodeSelector rule out both nodes",
+            "which no node has",
+            id="a selector and an affinity that exclude each other",
+        ),
+        pytest.param(
+            [*in_zone("d0", "a"), *in_zone("d1", "b"), o.pod(claims=["d0", "d1"])],
+            "ruled out on n2: volume pv-d0",
+            "both nodes",
+            id="two volumes in two zones",
+        ),
+        pytest.param(
+            [o.pod(claims=["d0", "d1"])], "Its claim d1 does not exist", "ruled out", id="two claims are missing"
+        ),
+        pytest.param([o.pod(cpu=500)], "was 500m meant?", "fragmentation", id="millicores without their m"),
+        pytest.param(
+            [o.pod("a", cpu=4, node="n1"), o.pod("b", cpu=4, node="n2"), o.pod(cpu=1)],
+            "have 0 cpu free.",
+            "at most 0",
+            id="nothing is free",
+        ),
+    ],
+)
+def test_the_cause_says_only_what_is_so(objects, said, not_said):
+    summary = ask(o.node("n1", zone="a"), o.node("n2", zone="b"), *objects).summary
+    assert said in summary and not_said not in summary
+
+
+def test_each_taint_is_blamed_for_its_own_nodes_with_the_toleration_that_misses_it():
+    nodes = o.node("n1", taints=["a=1:NoSchedule"]), o.node("n2", taints=["b=1:NoExecute"])
+    summary = ask(*nodes, o.pod(tolerations=["a=2:NoSchedule", "b=1:NoSchedule"])).summary
+    assert 'a=1:NoSchedule, on n1. Its toleration of a is for the value "2".' in summary
+    assert "b=1:NoExecute, on n2. Its toleration of b is for NoSchedule only." in summary
