@@ -19,6 +19,8 @@ from kubectl_explain_sched.model.workloads import DaemonSet, Deployment, Job, Wo
 
 _WIDTH = 76
 _FLAGS = ("-f", "-l", "-n", "-o", "-p")
+_WITHOUT_WAITING = ("--ignore-not-found", "--wait=false")
+"""The controller may delete some pods first, and a StatefulSet's come straight back under the same names."""
 _TEMPLATE = "/spec/template/spec"
 _JOB_IDS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 
@@ -91,9 +93,8 @@ def _pod_lines(problem: Problem, changes: Sequence[Change]) -> Iterator[str]:
         patch = _template_patch(template, changes)
         yield from shell_lines(["kubectl", "patch", owner, "-n", namespace, "--type=json", "-p", compact(patch)])
         if problem.pods and not _replaces_waiting_pods(owner, workload):
-            # The controller may get to some of them first.
             names = [pod.name for pod in problem.pods]
-            yield from shell_lines(["kubectl", "delete", "pod", "-n", namespace, "--ignore-not-found", *names])
+            yield from shell_lines(["kubectl", "delete", "pod", "-n", namespace, *_WITHOUT_WAITING, *names])
     elif subject.controller or not problem.pods:
         yield "# Make this change in whatever creates the pods:"
         yield f"# {compact(pod_patch(subject, changes, append=True))}"

@@ -67,7 +67,7 @@ def test_the_init_container_that_sets_the_request_is_named_and_lowered():
 
 def test_a_smaller_request_leaves_room_for_the_sidecar_and_the_overhead():
     found = explanation(situations.sidecar_and_overhead())
-    assert all(part in said(found) for part in ("4250m", "sidecar", "250m overhead"))
+    assert all(part in said(found) for part in ("4250m", "sidecar", "overhead", "(250m)"))
     assert found.fixes[0].patches[0].patch == [
         {"op": "add", "path": "/spec/containers/0/resources/requests/cpu", "value": "2750m"}
     ]
