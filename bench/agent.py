@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from bench import clusters
 from bench.measuring import Row
@@ -17,19 +18,23 @@ NODES, PODS, REPLACED, WAVES, INTERVAL = 1000, 20_000, 5000, 4, 15
 
 
 def under_churn(_: Path, rounds: int) -> Iterator[Row]:
+    """Two agents watch one cluster. The second never recomputes, so all of its CPU time goes to the events."""
     os.environ["MALLOC_ARENA_MAX"] = "2"  # As in the image.
-    quiet = redirect_stdout(io.StringIO())
-    with loaded_plane(NODES, PODS) as plane, quiet, RunningAgent(plane, interval=INTERVAL) as agent:
-        process = Path("/proc", str(agent.process.pid))
-        start, resident = _cpu_seconds(process), []
+    with (
+        loaded_plane(NODES, PODS) as plane,
+        redirect_stdout(io.StringIO()),
+        RunningAgent(plane, interval=INTERVAL) as agent,
+        RunningAgent(plane, interval=3600) as watcher,
+    ):
+        start, resident = _cpu_seconds(watcher), []
         for wave in range(1, WAVES + 1):
             new, old = (clusters.pods(REPLACED, NODES, seed) for seed in (wave, wave - 1))
             clusters.replace_via_etcd(plane.etcd.port, old, new)
-            resident.append(_mib(process, "VmRSS"))
-        events = 2 * REPLACED * WAVES
+            resident.append(_mib(agent, "VmRSS"))
+        _catch_up(plane, watcher)
+        events, spent = 2 * REPLACED * WAVES, _cpu_seconds(watcher) - start
         metrics = agent.until(lambda metrics: metrics.total("watch_events_total") >= events)
-        spent, peak = _cpu_seconds(process) - start, _mib(process, "VmHWM")
-        resident[-1] = _mib(process, "VmRSS")
+        resident[-1], peak = _mib(agent, "VmRSS"), _mib(agent, "VmHWM")
         recompute = metrics.value("recompute_duration_seconds")
         scrape = statistics.median(_scrape_seconds(agent) for _ in range(5 * rounds))
     work = "Agent, 1,000 nodes, 20,000 pods"
@@ -42,17 +47,27 @@ def under_churn(_: Path, rounds: int) -> Iterator[Row]:
     )
 
 
+def _catch_up(plane: Any, agent: RunningAgent) -> None:
+    """Events come in order, so an agent that logs the death of one last pod has handled all before it."""
+    last = next(clusters.pods(1, NODES, seed=-1))
+    last["status"]["phase"], name = "Failed", last["metadata"]["name"]
+    clusters.load_via_etcd(plane.etcd.port, [last])
+    agent.wait_for(lambda: any(line["pod"] == name for line in agent.logged("a pod died badly")), "the last event")
+    if sum(line["resource"] == "pods" for line in agent.logged("listed")) > 1:
+        raise RuntimeError("the agent listed the pods again, so it did not handle every event")
+
+
 def _scrape_seconds(agent: RunningAgent) -> float:
     start = time.perf_counter()
     agent.get("/metrics")
     return time.perf_counter() - start
 
 
-def _cpu_seconds(process: Path) -> float:
-    user, system = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
+def _cpu_seconds(agent: RunningAgent) -> float:
+    user, system = Path(f"/proc/{agent.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def _mib(process: Path, name: str) -> float:
-    fields = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
+def _mib(agent: RunningAgent, name: str) -> float:
+    fields = dict(line.split(":", 1) for line in Path(f"/proc/{agent.process.pid}/status").read_text().splitlines())
     return int(fields[name].split()[0]) / 1024
