@@ -98,3 +98,8 @@ def test_no_placement_of_the_earlier_documents_starts_fewer_than_foretold(seed):
         live = [o.node(f"n{index}", cpu=cpu) for index, cpu in enumerate(free)]
         found = foretell(*(deployment(f"d{index}", *each) for index, each in enumerate(documents)), live=live)
         assert found[-1].forecast.starts <= fewest_that_start(free, documents), (free, documents)
+
+
+def test_a_workload_of_one_pod_is_doubted_in_plain_words():
+    _, later = foretell(deployment("small", 2, 2), deployment("large", 4))
+    assert later.headline.startswith("Deployment default/large may not start its 1 pod")

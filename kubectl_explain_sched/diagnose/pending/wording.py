@@ -104,7 +104,9 @@ def detail(blocker: b.Blocker, state: NodeState | None) -> str:
         case b.Repelled(_, term):
             return f"{listed(blocker.culprits)} allows no pod with {selected(term)} {beside(term.topology_key)}"
         case b.DevicesElsewhere(claim, terms):
-            return f"ResourceClaim {claim.name} is allocated elsewhere: {_unmet(terms)}"
+            users = listed(each.name for each in claim.status.reserved_for)
+            in_use = f", in use by {users}" if users else ""
+            return f"ResourceClaim {claim.name} is allocated elsewhere{in_use}: {_unmet(terms)}"
         case b.DeviceClaimUnusable(name, why, device_class):
             reasons = _CLAIM_TROUBLE | {"class-missing": f"asks for DeviceClass {device_class}, which does not exist"}
             return f"ResourceClaim {name} {reasons.get(why, 'is in use')}"

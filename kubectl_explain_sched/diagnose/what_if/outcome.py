@@ -163,6 +163,8 @@ def _lead(plan: Plan, started: int, *, exact: bool = True) -> str:
     pods = "more pod" if plan.pods.kept else "new pod" if plan.pods.old and not plan.if_changed else "pod"
     if started == wanted:
         return f"{name} would start {'all ' * (wanted > 1)}{counted(wanted, pods)}"
+    if wanted == 1 and not exact:
+        return f"{name} may not start its {counted(1, pods)}"
     if exact:
         return f"{name} would start {started} of {counted(wanted, pods)}"
     return f"{name} may start {f'only {started}' if started else 'none'} of {counted(wanted, pods)}"

@@ -165,3 +165,13 @@ def test_each_taint_is_blamed_for_its_own_nodes_with_the_toleration_that_misses_
     summary = ask(*nodes, o.pod(tolerations=["a=2:NoSchedule", "b=1:NoSchedule"])).summary
     assert 'a=1:NoSchedule, on n1. Its toleration of a is for the value "2".' in summary
     assert "b=1:NoExecute, on n2. Its toleration of b is for NoSchedule only." in summary
+
+
+def test_the_user_of_a_device_claim_that_is_allocated_elsewhere_is_named():
+    status = {
+        "allocation": {"nodeSelector": {"nodeSelectorTerms": [o.node_term(names=["far"])]}},
+        "reservedFor": [{"resource": "pods", "name": "trainer", "uid": "u1"}],
+    }
+    claim = o.resource("resource.k8s.io/v1", "ResourceClaim", "gpu", "default", status=status)
+    answer = ask(o.node(), claim, o.pod(resource_claims=[{"name": "gpu", "resourceClaimName": "gpu"}]))
+    assert answer.codes == ["Device"] and "allocated elsewhere, in use by trainer" in answer.summary
