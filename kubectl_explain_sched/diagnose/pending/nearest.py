@@ -60,7 +60,7 @@ class Miss:
             for each in self.blockers
             if not isinstance(each, b.UntoleratedTaint | b.Cordoned | OfThePod)
         )
-        return "; ".join([*details][:most] + [f"{len(details) - most} more"] * (len(details) > most))
+        return "; ".join([*details][:most])
 
     def having(self, code: Code) -> list[b.Blocker]:
         return [blocker for blocker, each in zip(self.blockers, self.tags, strict=True) if each.code is code]
