@@ -17,10 +17,8 @@ from tests.support.tools import tool
 
 PLUGIN = Path(sysconfig.get_path("scripts"), "kubectl-explain_scheduling")
 ASK = (targets.POD, "-n", targets.NAMESPACE)
-# Without the collector json.load is at its fastest, and leaving at once spares it freeing what it built.
-JSON_LOAD = (
-    "import gc, json, os, sys; gc.disable(); held = [json.load(open(path)) for path in sys.argv[1:]]; os._exit(0)"
-)
+# Leaving at once spares json.load the freeing of what it built, as the plugin spares itself.
+JSON_LOAD = "import json, os, sys; held = [json.load(open(path)) for path in sys.argv[1:]]; os._exit(0)"
 
 
 def small_cluster(_: Path, rounds: int) -> Iterator[Row]:

@@ -5,6 +5,7 @@ import json
 import os
 
 import msgspec
+import pytest
 import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -126,3 +127,16 @@ def test_any_damage_to_the_bytes_is_read_or_refused(tmp_path, content, edits):
         start = int(where * len(content))
         content = content[:start] + new + content[start + length :]
     is_read_or_refused_in_one_line(tmp_path / "file", content)
+
+
+AWKWARD = {
+    "settings of which none is kept": json.dumps(config_map("spark-drv", {"spark.properties": "password=x"})),
+    "a time that has no UTC": json.dumps(pod(metadata={"creationTimestamp": "9999-12-31T23:59:59-23:00"})),
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+def test_an_awkward_object_survives_a_snapshot(tmp_path, case):
+    (tmp_path / "file").write_text(AWKWARD[case])
+    assert FileSource([tmp_path / "file"]).open().objects
+    is_read_or_refused_in_one_line(tmp_path / "file", AWKWARD[case].encode())
