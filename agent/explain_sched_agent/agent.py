@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 from prometheus_client.core import Metric
 
@@ -25,6 +26,7 @@ STALE_SECONDS = 300
 _VERSION_SECONDS = 300
 _PARTING_SECONDS = 5
 _UNSYNCED_SECONDS = 60
+_ROUNDS_PER_FULL_COLLECTION = 20
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,7 @@ class Agent:
             self._deaths.record(sightings, cluster)
 
     def _collect(self, stop: threading.Event) -> None:
+        rounds = count()
         while not stop.is_set():
             if not self._synced.wait(1):
                 self.page = Page(list(self._about_itself()))
@@ -119,8 +122,9 @@ class Agent:
             began = time.monotonic()
             with collector_paused():
                 self._recompute()
-            # A Cluster refers to itself, and holds on to objects that have since been replaced.
-            gc.collect()
+                # A Cluster refers to itself, and holds on to objects that have since been replaced. Nearly all such
+                # cycles are young, and a look at the old generation costs a third as much as a recomputation.
+                gc.collect(1 if next(rounds) % _ROUNDS_PER_FULL_COLLECTION else 2)
             self._took = time.monotonic() - began
             self.page = Page([*self._parts.metrics, *self._about_itself()])
             self._published_at = self._parts.current_at

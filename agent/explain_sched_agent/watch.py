@@ -21,6 +21,7 @@ from kubectl_explain_sched.sources.sharing import Sharing
 
 _CHANGES = ("ADDED", "MODIFIED", "DELETED")
 _LONGEST_LINE = 32 * MI
+_CAUGHT_UP_SECONDS, _GATHERING_SECONDS = 0.001, 0.05
 _SHARING_LIFE = 20_000
 """A Sharing remembers a pod of every owner that it has met, so it is replaced after this many changes."""
 
@@ -36,7 +37,7 @@ class Pace:
     first_retry: float = 0.5
     last_retry: float = 30
     last_reconnect: float = 5
-    """Asking for a watch costs a server that is down nothing, and deaths can be missed until it is made."""
+    """Asking for a watch costs a server that is down or starting little, and deaths can be missed meanwhile."""
     absent: float = 60
     """Between two looks for a kind that is not installed."""
 
@@ -123,11 +124,12 @@ class Mirror(Generic[T]):
                 self._failed(error)
                 # A server that is back says that the watch has expired, which ends the back-off. It does so only once,
                 # or a watch that always expires would list without pause.
-                is_back = not expired and isinstance(error, Refused) and error.status == 410
+                status = error.status if isinstance(error, Refused) else None
+                is_back = not expired and status == 410
                 expired |= is_back
                 failures = 1 if is_back or time.monotonic() - began > self._pace.watch / 2 else failures + 1
                 pause = self._pace.pause(failures)
-                reconnecting = self._position and isinstance(error, Unreachable)
+                reconnecting = self._position and (isinstance(error, Unreachable) or status == 403)
                 stop.wait(min(pause, self._pace.last_reconnect) if reconnecting else pause)
 
     def _list(self) -> None:
@@ -154,7 +156,7 @@ class Mirror(Generic[T]):
         seconds, began = max(1, round(self._pace.watch * random.uniform(0.7, 1))), time.monotonic()
         query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": self._position}
         chunks = self._api.watch(self._path, {**query, "timeoutSeconds": seconds}, silence=seconds + self._pace.overdue)
-        for lines in _whole_lines(chunks):
+        for lines in _whole_lines(_in_bursts(chunks)):
             self._apply(lines)
             self.current_at = time.time()
             self._mended()
@@ -246,6 +248,17 @@ class Mirror(Generic[T]):
         if self.trouble:
             logs.info("reading again", resource=self.kind.resource)
             self.trouble = None
+
+
+def _in_bursts(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Waking for each change costs more than decoding it, so having caught up, it lets a few gather."""
+    asked_at = time.monotonic()
+    for chunk in chunks:
+        waited = time.monotonic() - asked_at > _CAUGHT_UP_SECONDS
+        yield chunk
+        if waited:
+            time.sleep(_GATHERING_SECONDS)
+        asked_at = time.monotonic()
 
 
 def _whole_lines(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:

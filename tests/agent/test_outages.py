@@ -1,9 +1,12 @@
 """The agent while the real API server dies, changes its mind about the agent's rights, or rotates its token."""
 
+import base64
 import http.client
+import json
 import random
 import threading
 import time
+from contextlib import closing
 
 from tests.agent import chart
 from tests.agent.running import RunningAgent, oom_kill, token_of
@@ -49,10 +52,18 @@ class Churn(threading.Thread):
         self.plane.wait_for(lambda: self.steps >= goal, "churn")
 
 
+def remove_behind_the_servers_back(plane, key):
+    """As another API server would. No watch will tell of it, so only a new list can."""
+    with closing(http.client.HTTPConnection("127.0.0.1", plane.etcd.port)) as etcd:
+        etcd.request("POST", "/v3/kv/deleterange", json.dumps({"key": base64.b64encode(key.encode()).decode()}))
+        assert json.load(etcd.getresponse())["deleted"] == "1"
+
+
 def test_after_the_api_server_is_killed_during_churn_the_metrics_equal_a_fresh_agents(plane):
     plane.stop_scheduler()
     run, shapes = Run(namespace="etl"), {"two": "cpu=2"}
     plane.create(node("lasting", cpu=64), run.executor(99, "lasting", cpu="1", memory="2Gi"))
+    plane.create(pod("bystander", node="lasting", cpu=7))
     victim = plane.create(run.executor(98, "lasting", cpu="1", memory="2Gi"))
     with RunningAgent(plane, shapes=shapes) as agent:
         oom_kill(plane, victim)
@@ -69,6 +80,7 @@ def test_after_the_api_server_is_killed_during_churn_the_metrics_equal_a_fresh_a
             assert during.value("last_sync_timestamp_seconds") <= killed_at
             assert during.series("free") and agent.get("/healthz")[0] == 200
 
+            remove_behind_the_servers_back(plane, "/registry/pods/default/bystander")
             plane.start_apiserver()
             churn.go_on(60)
         finally:
