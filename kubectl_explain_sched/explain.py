@@ -81,9 +81,9 @@ def _opened(question: Question, inputs: Inputs, progress: Callable[[str], None])
         return source, source.open()
     except ExplainError as error:
         # A log tells its story without a cluster, unless the user named one or asks about more than the log.
-        asks_more = inputs.manifests or question.capacity or question.spark_conf is not None
-        asks_more = asks_more or question.all_namespaces or question.selector
-        if not inputs.driver_log or asks_more or inputs.connection != Connection():
+        plans = inputs.manifests or question.capacity or question.spark_conf is not None
+        surveys = question.all_namespaces or question.selector
+        if not inputs.driver_log or plans or surveys or inputs.connection != Connection():
             raise
         source = NoCluster(str(error), prometheus=prometheus)
         return source, source.open()
