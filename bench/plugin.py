@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -50,10 +51,12 @@ def files(folder: Path, rounds: int) -> Iterator[Row]:
         _answering([PLUGIN, *ASK, "--snapshot", whole]),
         [sys.executable, "-c", JSON_LOAD, *whole.iterdir()],
         _answering([PLUGIN, *ASK, "--snapshot", tenth]),
+        [sys.executable, "-c", f"import gc; gc.disable(); {JSON_LOAD}", *whole.iterdir()],
     ]
-    plugin, load, small = side_by_side(commands, rounds)
+    plugin, load, small, tuned = side_by_side(commands, rounds)
     work = "Files, 5,000 nodes, 150,000 pods"
-    yield ratio(work, "wall / json.load", plugin.wall, load.wall, 0.5)
+    row = ratio(work, "wall / json.load", plugin.wall, load.wall, 0.5)
+    yield replace(row, detail=f"{row.detail} ({tuned.wall:.2f} s with its collector off)")
     yield ratio(work, "wall / a tenth of the size", plugin.wall, small.wall, 12)
     yield Row(work, "peak MiB", plugin.mib, 1024, f"json.load: {load.mib:,.0f}")
 
