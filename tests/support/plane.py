@@ -240,7 +240,11 @@ class ControlPlane(KubeApi):
     def environment(self, user="admin"):
         """For a child that should find kubectl, the plugin and this cluster, and nothing of the developer's own."""
         paths = [sysconfig.get_path("scripts"), str(tool("kubectl", self.version).parent), os.environ.get("PATH", "")]
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("KUBE")}
+        inherited = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(("KUBE", "EXPLAIN_SCHED_PROMETHEUS", "COLUMNS"))
+        }
         return inherited | {
             "PATH": os.pathsep.join(paths),
             "HOME": str(self.directory),
