@@ -167,7 +167,7 @@ def test_a_deployment_is_patched_and_rolled_out():
 def test_a_statefulsets_crashing_pod_is_deleted_after_the_patch():
     crashing = sized("db-0", node="n1", labels={"app": "db"}, owner="StatefulSet/db", **LOOPING)
     (fix,) = pod_fixes(crashing, stateful_set("db", sized()), node("n1", memory="2Gi"))
-    assert (fix.starts, fix.paste[-1]) == (1, "kubectl delete pod -n default --ignore-not-found db-0")
+    assert (fix.starts, fix.paste[-1]) == (1, "kubectl delete pod -n default --ignore-not-found --wait=false db-0")
 
 
 def test_a_running_pods_last_restart_gets_its_fix():
