@@ -7,7 +7,7 @@ from kubectl_explain_sched.capacity.rules import Rules
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.model.placement import SpreadConstraint
-from kubectl_explain_sched.scheduler.plugins.node_affinity import selects
+from kubectl_explain_sched.scheduler.plugins.pod_topology_spread import domains_of
 
 
 class Spread:
@@ -61,15 +61,8 @@ class Spread:
 
 def _counts(rule: SpreadConstraint, rules: Rules, cluster: Cluster) -> dict[str, int]:
     """The matching pods in each eligible domain."""
-    pod, keys = rules.pod, {each.topology_key for each in rules.spreading}
-
-    def eligible(state: NodeState) -> bool:
-        if rule.node_affinity_policy == "Honor" and not selects(pod, state):
-            return False
-        taints = state.node.spec.taints if rule.node_taints_policy == "Honor" else ()
-        return keys <= state.labels.keys() and all(pod.tolerates(taint) for taint in taints if taint.filters)
-
-    domains = {state.name: state.labels[rule.topology_key] for state in cluster.nodes.values() if eligible(state)}
+    pod = rules.pod
+    domains = domains_of(pod, rule, [each.topology_key for each in rules.spreading], cluster)
     counts = dict.fromkeys(domains.values(), 0)
     key = "spread counts", repr(rule.label_selector)
     for other in cluster.pods_where(key, lambda other: rules.counts(rule, other), pod.namespace):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from kubectl_explain_sched.model import kinds
+from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.model.placement import HOSTNAME, SpreadConstraint
 from kubectl_explain_sched.model.pod import Pod
@@ -34,11 +35,34 @@ def _merged(constraint: SpreadConstraint, pod: Pod) -> SpreadConstraint:
     return replace(constraint, label_selector=selector.narrowed(own))
 
 
+def domains_of(pod: Pod, constraint: SpreadConstraint, keys: Sequence[str], cluster: Cluster) -> dict[str, str]:
+    """The domain of each node that the constraint takes into account, by node name."""
+    honours_affinity, honours_taints = (
+        constraint.node_affinity_policy == "Honor",
+        constraint.node_taints_policy == "Honor",
+    )
+
+    def domain(state: NodeState) -> str | None:
+        if not has_keys(state.labels, keys) or (honours_affinity and not selects(pod, state)):
+            return None
+        if honours_taints and not all(pod.tolerates(taint) for taint in state.node.spec.taints if taint.filters):
+            return None
+        return state.labels.get(constraint.topology_key, "")
+
+    # What-ifs mostly change pods, so the nodes as they were read are judged once for all of them.
+    affinity = honours_affinity and (pod.spec.node_selector, pod.spec.affinity.node_affinity.required)
+    key = "spread domains", constraint.topology_key, *keys, repr((affinity, honours_taints and pod.spec.tolerations))
+    actual = cluster.actual
+    found = actual.memo(key, lambda: {name: domain(state) for name, state in actual.nodes.items()})
+    changed = {node.name: domain(cluster.nodes[node.name]) for _, node in cluster.differences(kinds.NODE) if node}
+    return {name: each for name, each in (found | changed).items() if each is not None and name in cluster.nodes}
+
+
 class _Domains:
     """The pods that one constraint counts, in each domain that it takes into account."""
 
     def __init__(self, cycle: Cycle, constraint: SpreadConstraint, keys: Sequence[str]) -> None:
-        self.pod, self.constraint, self.keys = cycle.pod, constraint, keys
+        self.pod, self.constraint = cycle.pod, constraint
         self.key, self.selector = constraint.topology_key, constraint.label_selector
         self.own = int(self.matches(cycle.pod))
         self.on_node = Counter(
@@ -46,10 +70,10 @@ class _Domains:
             for pod, state in placed_matching(cycle, self.selector, [self.pod.namespace])
             if self.tallies(pod)
         )
-        self.counts: dict[str, int] = {}
-        for state in filter(self.includes, cycle.cluster.nodes.values()):
-            domain = state.labels.get(self.key, "")
-            self.counts[domain] = self.counts.get(domain, 0) + self.on_node[state.name]
+        self.domains = domains_of(self.pod, constraint, keys, cycle.cluster)
+        self.counts = dict.fromkeys(self.domains.values(), 0)
+        for name in self.on_node.keys() & self.domains.keys():
+            self.counts[self.domains[name]] += self.on_node[name]
         self._lowest: tuple[int, tuple[str, ...]] | None = None
 
     def matches(self, pod: Pod) -> bool:
@@ -59,18 +83,8 @@ class _Domains:
         """A terminating pod is not counted, and an empty selector counts nothing."""
         return self.selector is not None and not self.selector.empty and not matching.terminating
 
-    def includes(self, state: NodeState) -> bool:
-        if not has_keys(state.labels, self.keys):
-            return False
-        if self.constraint.node_affinity_policy == "Honor" and not selects(self.pod, state):
-            return False
-        return self.constraint.node_taints_policy != "Honor" or all(
-            self.pod.tolerates(taint) for taint in state.node.spec.taints if taint.filters
-        )
-
     def shift(self, state: NodeState, delta: int) -> None:
-        if self.includes(state):
-            domain = state.labels[self.key]
+        if (domain := self.domains.get(state.name)) is not None:
             # Blockers keep the counts that they were made from.
             self.counts = self.counts | {domain: self.counts.get(domain, 0) + delta}
             self._lowest = None
