@@ -106,6 +106,11 @@ class Entrant:
         return isinstance(blocker, Shortfall) or (preempts and isinstance(blocker, VolumeLimit))
 
 
+def alone(pod: Pod, cluster: Cluster) -> Entrant:
+    """One such pod. Those who ask about the same pod share its blockers, and so must not move pods in its filters."""
+    return cluster.memo(("alone", id(pod)), lambda: Entrant(pod, 1, cluster))
+
+
 def alike(pods: Iterable[Pod], cluster: Cluster, label_keys: Iterable[str] = ()) -> list[list[Pod]]:
     """Pods that neither the scheduler, nor each other's rules, nor rules that read `label_keys` can tell apart."""
     listed = list(pods)

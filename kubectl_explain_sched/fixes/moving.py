@@ -8,7 +8,7 @@ from itertools import combinations, islice
 
 from kubectl_explain_sched import admission
 from kubectl_explain_sched.capacity.doubts import is_withheld
-from kubectl_explain_sched.capacity.entrants import Entrant
+from kubectl_explain_sched.capacity.entrants import Entrant, alone
 from kubectl_explain_sched.capacity.slots import demand, slots_on
 from kubectl_explain_sched.capacity.taints import keeping_out
 from kubectl_explain_sched.fixes.change import edits_pod, is_system
@@ -69,7 +69,7 @@ def _move(pods: Sequence[Pod], cluster: Cluster) -> Move:
 def _gaps(trial: Trial, moved: Sequence[Pod]) -> Iterator[tuple[Pod, ...]]:
     """For the nearest nodes, the fewest pods without which one more of ours fits there. Fewest first."""
     cluster = trial.placement.cluster
-    ours, gone = Entrant(trial.pod, 1, cluster), {pod.key for pod in moved}
+    ours, gone = alone(trial.pod, cluster), {pod.key for pod in moved}
     placed = {pod.key for pod, _ in cluster.differences(kinds.POD) if pod} | gone
     near = [
         state for state in ours.states() if all(map(_goes_with_pods, ours.blockers(state))) and ours.blockers(state)

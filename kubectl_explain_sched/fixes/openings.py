@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice, product
 
-from kubectl_explain_sched.capacity.entrants import Entrant
+from kubectl_explain_sched.capacity.entrants import Entrant, alone
 from kubectl_explain_sched.capacity.slots import slots_on
 from kubectl_explain_sched.capacity.taints import CORDON, reserves_for_system, signals_trouble
 from kubectl_explain_sched.diagnose import autoscalers
@@ -37,7 +37,7 @@ def may_tolerate(taint: Taint) -> bool:
 
 def openings(pod: Pod, cluster: Cluster, missing: int, *, keep_selectors: bool) -> list[tuple[Opening, bool]]:
     """Sets of changes that each leave some node with nothing against the pod but its size; and whether one has room."""
-    ours = Entrant(pod, 1, cluster)
+    ours = alone(pod, cluster)
     remedies = _Remedies(ours, missing, keep_selectors)
     by_need: dict[tuple[Choices, ...], list[NodeState]] = {}
     for state in ours.states():
