@@ -31,8 +31,7 @@ _MOURNING = timedelta(minutes=10)
 _NO_ROLE = "other"
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(msgspec.Struct, frozen=True):
     pods: Sequence[Pod]
     first: bool
     """From the first list. An earlier agent may have counted these."""

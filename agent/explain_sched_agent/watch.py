@@ -265,6 +265,10 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
     """A last line without its end is dropped: the next watch starts before it."""
     rest = b""
     for chunk in chunks:
+        # As a rule, the server sends each change as a chunk of its own.
+        if not rest and 0 < chunk.find(b"\n") == len(chunk) - 1:
+            yield [chunk]
+            continue
         *lines, rest = (rest + chunk).split(b"\n")
         if len(rest) > _LONGEST_LINE:
             raise Unreachable(f"a watch sent a line of more than {_LONGEST_LINE // MI} MiB")
