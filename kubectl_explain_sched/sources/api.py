@@ -92,7 +92,10 @@ class Api:
         """A reply of any size, in large chunks."""
         deadline = monotonic() + self._timeout if self._timeout else None
         response = self._request("GET", path, query, None, retries, self._timeout or SILENCE_SECONDS)
-        return self._body(response, iter(lambda: response.read(256 * KI), b""), deadline)
+        chunks: Iterator[bytes] = iter(lambda: response.read(64 * KI, decode_content=False), b"")
+        # Faster than urllib3's unpacking, and bounded.
+        packed = response.headers.get("Content-Encoding", "").lower() == "gzip"
+        return self._body(response, streams.gunzipped(chunks) if packed else chunks, deadline)
 
     def watch(self, path: str, query: Query, *, silence: float) -> Iterator[bytes]:
         """A reply in chunks as they arrive, which need not end with a line. Unreachable after `silence` seconds."""
@@ -179,6 +182,8 @@ class Api:
                 yield chunk
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise Unreachable(f"the API server at {self.address} stopped answering: {_cause(error)}") from None
+        except streams.Unreadable as error:
+            raise Unreachable(f"the reply from {self.address} {error}") from None
         finally:
             # A reply that was read to its end has already given its connection back.
             response.close()

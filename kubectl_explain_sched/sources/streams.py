@@ -2,15 +2,17 @@
 
 import codecs
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 
-from kubectl_explain_sched.model.quantity import GI, MI
+from zlib_ng import zlib_ng
 
-CHUNK = MI
+from kubectl_explain_sched.model.quantity import GI, KI, MI
+
+CHUNK = 256 * KI
+"""Small enough that what is decoded from one stays in the processor's cache."""
 LARGEST_FILE = 8 * GI
 LARGEST_EXPANSION = 500
 """How many times its own size a compressed file may unpack to. Real dumps stay under 100."""
@@ -91,17 +93,17 @@ def lines(parts: Iterable[bytes], longest: int = LONGEST_LINE) -> Iterator[str]:
 
 
 def gunzipped(parts: Iterable[bytes]) -> Iterator[bytes]:
-    inflater, packed, unpacked = zlib.decompressobj(wbits=31), 0, 0
+    inflater, packed, unpacked = zlib_ng.decompressobj(wbits=31), 0, 0
     for part in parts:
         while part:
             if inflater.eof:
                 # Concatenated gzip files are one gzip file, and zeros may pad it.
                 if not (part := part.lstrip(b"\0")):
                     break
-                inflater = zlib.decompressobj(wbits=31)
+                inflater = zlib_ng.decompressobj(wbits=31)
             try:
                 chunk = inflater.decompress(part, CHUNK)
-            except zlib.error as error:
+            except zlib_ng.error as error:  # type: ignore[misc]  # Its stub has it as an instance.
                 raise Unreadable("is damaged: it does not unpack as gzip") from error
             rest = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             packed, unpacked, part = packed + len(part) - len(rest), unpacked + len(chunk), rest

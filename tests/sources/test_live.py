@@ -173,7 +173,16 @@ def test_gzip_is_asked_for_and_one_malformed_object_is_a_gap(server):
     assert reading.gaps == [Gap("Pod default/bad", why)]
 
 
-@pytest.mark.parametrize("reply", [Reply(b"<html>Log in</html>"), Reply({"kind": "Status"}), Reply(status=404)])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply(b"<html>Log in</html>"),
+        Reply({"kind": "Status"}),
+        Reply(status=404),
+        Reply(b"not gzip", headers={"Content-Encoding": "gzip"}),
+        Reply(gzip.compress(b'{"items":[]}')[:-4], headers={"Content-Encoding": "gzip"}),
+    ],
+)
 def test_a_reply_that_is_not_a_list_is_never_an_empty_one(server, reply):
     server.replies[PODS] = [reply]
     outcome = fetched(server.connection, ListOf("pods")).outcomes[ListOf("pods")]
