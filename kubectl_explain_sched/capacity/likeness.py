@@ -10,6 +10,7 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.placement import PodAffinityTerm, SpreadConstraint
 from kubectl_explain_sched.model.pod import NO_AFFINITY, Container, Pod
 from kubectl_explain_sched.model.volumes import Volume
+from kubectl_explain_sched.scheduler.affinity_terms import terms_of
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -59,14 +60,11 @@ def _volume_shape(pod: Pod, volume: Volume, cluster: Cluster) -> object:
     return claim.spec, claim.status, claim.annotations, claim.terminating
 
 
-def _terms(pod: Pod) -> Iterator[PodAffinityTerm]:
-    for rules in (pod.spec.affinity.pod_affinity, pod.spec.affinity.pod_anti_affinity):
-        yield from rules.required
-        yield from (wish.pod_affinity_term for wish in rules.preferred)
-
-
 def _keys_read_by(pod: Pod) -> Iterator[str]:
-    rules: list[PodAffinityTerm | SpreadConstraint] = [*_terms(pod), *pod.spec.topology_spread_constraints]
+    rules: list[PodAffinityTerm | SpreadConstraint] = [
+        *terms_of(pod, preferred=True),
+        *pod.spec.topology_spread_constraints,
+    ]
     for rule in rules:
         yield from rule.match_label_keys
         if rule.label_selector:

@@ -18,6 +18,7 @@ from kubectl_explain_sched.model.node_state import NodeState
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Seen
 from kubectl_explain_sched.model.workloads import Deployment, Job
+from kubectl_explain_sched.scheduler.needs import priorities
 from kubectl_explain_sched.scheduler.victims import best_of, choose_victims
 
 _HIGHEST_FOR_USERS = 1_000_000_000
@@ -39,9 +40,7 @@ def with_priority(base: Trial, attempt: Attempt) -> Iterator[Trial]:
 
 def _options(pod: Pod, cluster: Cluster) -> Iterator[UsePriority]:
     """The classes that exist, lowest first. For a DaemonSet, which has no other node, a new one will also do."""
-    levels = cluster.actual.memo(
-        "priorities", lambda: sorted({each.priority for each in cluster.actual.all(kinds.POD) if each.placed})
-    )
+    levels = priorities(cluster)
     classes = [
         each
         for each in cluster.all(kinds.PRIORITY_CLASS)

@@ -12,17 +12,15 @@ from kubectl_explain_sched.model import kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.meta import KubeObject
 from kubectl_explain_sched.model.needs import Need, every
-from kubectl_explain_sched.model.reading import Seen
 
 OPTIONAL: frozenset[Need] = frozenset({every(kinds.BUDGET), every(kinds.QUOTA)})
 """They say which pods may be moved. Without them none is, so a refusal is not worth naming as a gap."""
 
 
 def needs(question: Question, cluster: Cluster) -> Iterator[Need]:
-    """Beyond what a diagnosis reads."""
-    if question.fixes and cluster.nodes and cluster.seen(kinds.POD) >= Seen.PRESUMED:
-        waiting = any(question.scope in (None, pod.namespace) for pod in cluster.waiting_pods)
-        yield from OPTIONAL if waiting else ()
+    """Beyond what a diagnosis reads. Asked for early, since each round after the pod list has to index it again."""
+    if question.fixes and any(question.scope in (None, pod.namespace) for pod in cluster.waiting_pods):
+        yield from OPTIONAL
 
 
 def remedies(

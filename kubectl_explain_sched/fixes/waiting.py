@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from kubectl_explain_sched.capacity.entrants import Entrant
+from kubectl_explain_sched.capacity.entrants import alone
 from kubectl_explain_sched.fixes.problem import Problem
 from kubectl_explain_sched.fixes.trial import Trial, attempt
 from kubectl_explain_sched.model import kinds
@@ -40,7 +40,7 @@ def _holders(base: Trial, ends: Callable[[Pod], bool]) -> Sequence[Pod]:
     problem, cluster = base.problem, base.problem.cluster
     if not base.admitted:
         return [pod for pod in cluster.all(kinds.POD, base.pod.namespace) if pod.placed and ends(pod)]
-    ours = Entrant(base.pod, 1, cluster)
+    ours = alone(base.pod, cluster)
     ending = ((state, [pod for pod in state.pods if ends(pod)]) for state in ours.states())
     helpful = (pods for state, pods in ending if pods and ours.filters.fits(state.without(*pods)))
     nodes = islice(helpful, max(_FEWEST_NODES, len(cluster.waiting_pods) + problem.wanted))
@@ -49,9 +49,9 @@ def _holders(base: Trial, ends: Callable[[Pod], bool]) -> Sequence[Pod]:
 
 def _runs_to_completion(pod: Pod, problem: Problem) -> bool:
     """A Job's pods make way for each other, but executors and their driver end together."""
-    owner, ours = pod.controller, problem.subject.controller
     if pod.spec.restart_policy == "Always" or pod.pinned:
         return False
+    owner, ours = pod.controller, problem.subject.controller
     if ours and ours.kind != "Job" and pod.namespace == problem.subject.namespace:
         return owner != ours and (ours.kind, ours.name) != ("Pod", pod.name)
     return True

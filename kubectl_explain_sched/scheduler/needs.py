@@ -36,13 +36,14 @@ def needs(pod: Pod, cluster: Cluster, *, scores: bool = True, preemption: bool =
             yield every(kinds.BUDGET)
 
 
-def lowest_priority(cluster: Cluster) -> float:
-    """Of the pods that were on nodes when the cluster was read."""
+def priorities(cluster: Cluster) -> list[int]:
+    """Of the pods that were on nodes when the cluster was read, lowest first."""
     actual = cluster.actual
-    return actual.memo(
-        "lowest priority",
-        lambda: min((pod.priority for pod in actual.all(kinds.POD) if pod.placed), default=float("inf")),
-    )
+    return actual.memo("priorities", lambda: sorted({pod.priority for pod in actual.all(kinds.POD) if pod.placed}))
+
+
+def lowest_priority(cluster: Cluster) -> float:
+    return min(priorities(cluster), default=float("inf"))
 
 
 def _selects_namespaces(pods: Iterable[Pod], preferred: bool) -> bool:
