@@ -110,8 +110,7 @@ class Agent:
     def _judge(self, older_than: float) -> None:
         if sightings := self._deaths.take(older_than):
             names = {pod.name for each in sightings for pod in each.pods}
-            cluster = self._view.cluster(lambda event: (on := event.involved_object).kind != "Pod" or on.name in names)
-            self._deaths.record(sightings, cluster)
+            self._deaths.record(sightings, self._view.around(names))
 
     def _collect(self, stop: threading.Event) -> None:
         rounds = count()

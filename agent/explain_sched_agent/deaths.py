@@ -15,7 +15,7 @@ from explain_sched_agent.discretion import names_others
 from explain_sched_agent.events import Draft
 from explain_sched_agent.shapes import is_deleted
 from kubectl_explain_sched.diagnose.finding import Code
-from kubectl_explain_sched.diagnose.terminated import Verdict, bad_death, record_of
+from kubectl_explain_sched.diagnose.terminated import Verdict, bad_death, record_of, shows_an_end
 from kubectl_explain_sched.model import death_record, kinds
 from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.pod import Pod
@@ -70,8 +70,8 @@ class Deaths:
         self._recent: dict[tuple[str, ...], datetime] = {}
 
     def observe(self, pods: Sequence[Pod], first: bool) -> None:
-        if pods:
-            self._sightings.append(Sighting(pods, first, time.monotonic()))
+        if ended := list(filter(shows_an_end, pods)):
+            self._sightings.append(Sighting(ended, first, time.monotonic()))
 
     def take(self, older_than: float) -> list[Sighting]:
         """The sightings that have waited this many seconds."""

@@ -1,7 +1,9 @@
 """The watched kinds, as the Cluster that the plugin's engine reads."""
 
-from collections.abc import Callable, Sequence
+from collections import UserDict
+from collections.abc import Callable, Container, MutableMapping, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -12,6 +14,7 @@ from kubectl_explain_sched.model.cluster import Cluster
 from kubectl_explain_sched.model.errors import ExplainError
 from kubectl_explain_sched.model.event import Event
 from kubectl_explain_sched.model.kinds import Kind
+from kubectl_explain_sched.model.meta import Key, KubeObject
 from kubectl_explain_sched.model.needs import every
 from kubectl_explain_sched.model.pod import Pod
 from kubectl_explain_sched.model.reading import Outcome, Reading, Seen
@@ -39,6 +42,20 @@ _SPENT_AFTER = timedelta(minutes=2)
 
 class _Version(msgspec.Struct, rename="camel"):
     git_version: str
+
+
+class _CopiedIfWalked(UserDict[Key, KubeObject]):
+    """`get` asks the mirror. Anything else works on one copy, since the mirror changes meanwhile."""
+
+    def __init__(self, mirror: Mirror[Any]) -> None:
+        self._mirror = mirror
+
+    @cached_property
+    def data(self) -> dict[Key, KubeObject]:  # type: ignore[override]
+        return self._mirror.objects()
+
+    def get(self, key: Key, default: Any = None) -> Any:
+        return self._mirror.get(key) or default
 
 
 def watched_kinds(config_maps: bool) -> list[Kind[Any]]:
@@ -85,8 +102,23 @@ class View:
             return False
         return True
 
-    def cluster(self, events: Callable[[Event], bool] | None = None) -> Cluster:
-        """`events` narrows them to those that the caller will look at."""
+    def cluster(self) -> Cluster:
+        return self._cluster(Mirror.objects)
+
+    def around(self, pods: Container[str]) -> Cluster:
+        """For a look at the pods of these names. It lacks the events of other pods, and is cheap in a large cluster."""
+
+        def objects_of(mirror: Mirror[Any]) -> MutableMapping[Key, KubeObject]:
+            if mirror.kind is not kinds.EVENT:
+                return _CopiedIfWalked(mirror)
+            events = mirror.objects().items()
+            return {
+                key: event for key, event in events if (on := event.involved_object).kind != "Pod" or on.name in pods
+            }
+
+        return self._cluster(objects_of)
+
+    def _cluster(self, objects_of: Callable[[Mirror[Any]], MutableMapping[Key, KubeObject]]) -> Cluster:
         reading, unread = Reading(datetime.now(UTC), self._version), self.unread()
         for kind in kinds.ALL:
             mirror = self.mirrors.get(kind)
@@ -96,10 +128,7 @@ class View:
                 outcome = Outcome(Seen.NONE, str(mirror.trouble or "not read yet"))
             else:
                 outcome = Outcome(Seen.PART if mirror.malformed else Seen.WHOLE)
-                objects = mirror.objects()
-                if events and kind is kinds.EVENT:
-                    objects = {key: event for key, event in objects.items() if events(event)}
-                reading.objects[kind.resource] = objects
+                reading.objects[kind.resource] = objects_of(mirror)
             reading.outcomes[every(kind)] = outcome
         return Cluster(reading)
 

@@ -100,6 +100,10 @@ class Mirror(Generic[T]):
         with self._lock:
             return self._objects.copy()
 
+    def get(self, key: Key) -> T | None:
+        with self._lock:
+            return self._objects.get(key)
+
     def forget(self, objects: Iterable[KubeObject]) -> None:
         """Let go of objects that are of no further use, unless they have changed since."""
         with self._lock:

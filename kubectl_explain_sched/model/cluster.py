@@ -1,6 +1,6 @@
 """The one view through which every answer is reached, and the cheap what-ifs laid over it."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -147,8 +147,8 @@ class Cluster:
         elif isinstance(old, Node):
             del self.nodes[old.name]
 
-    def _read(self, kind: Kind[T]) -> dict[Key, T]:
-        return cast("dict[Key, T]", self.reading.objects.get(kind.resource, {}))
+    def _read(self, kind: Kind[T]) -> Mapping[Key, T]:
+        return cast("Mapping[Key, T]", self.reading.objects.get(kind.resource, {}))
 
     def _overlaid(
         self, kind: Kind[T], namespace: str | None, read: Iterable[T], test: Callable[[T], bool] = bool
@@ -175,7 +175,7 @@ class Cluster:
         return by_object
 
 
-def _in_order(objects: dict[Key, T]) -> list[T]:
+def _in_order(objects: Mapping[Key, T]) -> list[T]:
     return [objects[key] for key in sorted(objects)]
 
 

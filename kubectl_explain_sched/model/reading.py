@@ -1,6 +1,6 @@
 """Everything that the sources read, and how each read went. A snapshot is a Reading on disk."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableMapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum
@@ -57,7 +57,7 @@ class Reading:
     """The API server's `gitVersion`."""
     namespace: str | None = None
     """The namespace that the kubeconfig's context chose."""
-    objects: dict[str, dict[Key, KubeObject]] = field(default_factory=dict)
+    objects: dict[str, MutableMapping[Key, KubeObject]] = field(default_factory=dict)
     """By `Kind.resource`."""
     outcomes: dict[Need, Outcome] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)

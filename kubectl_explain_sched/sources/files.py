@@ -36,7 +36,7 @@ class FileSource:
             if not contents.snapshots and not any(contents.objects.values()):
                 raise ExplainError(self._nothing_in(contents))
             reading = _merged(contents.snapshots) if contents.snapshots else _foreign(contents)
-            reading.objects = contents.objects
+            reading.objects = dict(contents.objects)
             reading.gaps += few_gaps(contents.gaps)
             self._coverage = Coverage(contents)
             for need in self._coverage.presumed():

@@ -50,6 +50,19 @@ def test_when_everything_lags_it_is_all_kept_and_stale():
     assert (view.current_at(), view.unread(), len(view.cluster().all(kinds.QUOTA))) == (1000, [], 1)
 
 
+def test_a_look_at_some_pods_has_their_events_and_can_still_walk_all_pods_while_they_change():
+    ours, theirs, of_node = event("Pod/a", "Killing"), event("Pod/b", "Killing"), event("Node/n1", "SystemOOM")
+    view = view_of(pod("a"), pod("b"), ours, theirs, of_node)
+    cluster, pods = view.around({"a"}), view.mirrors[kinds.POD]
+    assert {each.key for each in cluster.all(kinds.EVENT)} == {typed(ours).key, typed(of_node).key}
+    assert (cluster.get(kinds.POD, "b", "default").name, cluster.get(kinds.POD, "c", "default")) == ("b", None)
+    held, walked = cluster.reading.objects[kinds.POD.resource], []
+    for key in held:
+        pods._store(("default", "b"), None, "2")
+        walked.append(held[key].name)
+    assert walked == ["a", "b"]
+
+
 def test_events_that_can_explain_nothing_any_more_are_let_go():
     def told(about, reason, at=600):
         return event(about, reason, at=at, now=datetime.now(UTC))

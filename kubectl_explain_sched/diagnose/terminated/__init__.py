@@ -6,7 +6,7 @@ from kubectl_explain_sched.diagnose.terminated.lost import application_deaths, d
 from kubectl_explain_sched.diagnose.terminated.needs import application_needs, dead_needs, gone_needs, running_needs
 from kubectl_explain_sched.diagnose.terminated.pods import diagnose_dead, last_restart, running
 from kubectl_explain_sched.diagnose.terminated.trace import Verdict
-from kubectl_explain_sched.diagnose.terminated.verdict import bad_death, has_died, record_of
+from kubectl_explain_sched.diagnose.terminated.verdict import bad_death, has_died, record_of, shows_an_end
 
 __all__ = [
     "Death",
@@ -25,4 +25,5 @@ __all__ = [
     "record_of",
     "running",
     "running_needs",
+    "shows_an_end",
 ]

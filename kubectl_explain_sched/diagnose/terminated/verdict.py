@@ -72,10 +72,17 @@ def has_died(pod: Pod) -> bool:
     return False
 
 
+def shows_an_end(pod: Pod) -> bool:
+    """Its own or a container's, good or bad."""
+    for status in pod.status.container_statuses + pod.status.init_container_statuses:
+        if status.state.terminated or status.last_state.terminated:
+            return True
+    return pod.finished or pod.terminating
+
+
 def bad_death(pod: Pod, cluster: Cluster) -> Verdict | None:
-    """The pod's latest bad death, in `state` or `lastState`. It looks up only the pod's events, node and driver."""
-    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
-    if not (pod.finished or pod.terminating or any(s.state.terminated or s.last_state.terminated for s in statuses)):
+    """The pod's latest bad death, in `state` or `lastState`. Of other pods, it looks as a rule only at the driver."""
+    if not shows_an_end(pod):
         return None
     verdict = judge(with_driver(trace_of(pod, cluster), cluster), cluster)
     return verdict if verdict and verdict.fault else None
