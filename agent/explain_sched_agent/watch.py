@@ -21,7 +21,7 @@ from kubectl_explain_sched.sources.sharing import Sharing
 
 _CHANGES = ("ADDED", "MODIFIED", "DELETED")
 _LONGEST_LINE = 32 * MI
-_CAUGHT_UP_SECONDS, _GATHERING_SECONDS = 0.001, 0.05
+_CAUGHT_UP_SECONDS, _GATHERING_SECONDS = 0.001, 0.2
 _SHARING_LIFE = 20_000
 """A Sharing remembers a pod of every owner that it has met, so it is replaced after this many changes."""
 
