@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -39,7 +40,8 @@ class FaultyServer:
                 for name, value in {"Content-Length": len(body), **reply.headers}.items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(body[: reply.cut_at])
+                with suppress(ConnectionError):  # A client that refuses a reply hangs up on it.
+                    self.wfile.write(body[: reply.cut_at])
 
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._http.server_port}"
