@@ -3,13 +3,18 @@
 from msgspec import field
 
 from kubectl_explain_sched.model.meta import Fields, ObjectMeta
-from kubectl_explain_sched.model.quantity import Quantities, Quantity
+from kubectl_explain_sched.model.quantity import Quantity, UncheckedQuantity, check, well_formed
 from kubectl_explain_sched.model.selectors import LabelSelector
 
 
 class Resources(Fields, frozen=True):
-    requests: Quantities = {}
-    limits: Quantities = {}
+    requests: dict[str, UncheckedQuantity] = {}
+    limits: dict[str, UncheckedQuantity] = {}
+
+    def __post_init__(self) -> None:
+        if not (well_formed.issuperset(self.requests.values()) and well_formed.issuperset(self.limits.values())):
+            check("requests", self.requests)
+            check("limits", self.limits)
 
 
 class ClaimSpec(Fields, frozen=True):

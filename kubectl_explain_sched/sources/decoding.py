@@ -114,6 +114,8 @@ def _named(obj: T) -> T:
 
 def _mended(value: Any, shape: inspect.Type) -> Any:
     match shape, value:
+        case inspect.Metadata(extra={"quantity": True}), None | int() | float() | str():
+            return "0" if value is None else _text(value).strip()
         case inspect.Metadata(type=inner), _:
             return _mended(value, inner)
         case inspect.UnionType(types=options), _:
@@ -126,10 +128,8 @@ def _mended(value: Any, shape: inspect.Type) -> Any:
             return {_text(key): _mended(item, inner) for key, item in value.items()}
         case inspect.VarTupleType(item_type=inner) | inspect.ListType(item_type=inner), list():
             return [_mended(item, inner) for item in value if item is not None]
-        case inspect.StrType(pattern=None), _:
+        case inspect.StrType(), _:
             return _text(value)
-        case inspect.StrType(), None | int() | float() | str():
-            return "0" if value is None else _text(value).strip()
         case inspect.BoolType(), str():
             return _TRUTH.get(value.lower(), value)
         case inspect.IntType(), float() if value.is_integer():

@@ -169,7 +169,7 @@ def test_gzip_is_asked_for_and_one_malformed_object_is_a_gap(server):
     reading = fetched(server.connection, ListOf("pods"))
     assert server.requests[-1][2]["Accept-Encoding"] == "gzip"
     assert (names(reading), reading.seen(ListOf("pods"))) == (["a", "b", "c"], Seen.PART)
-    why = "malformed, so skipped: spec.containers[0].resources.requests: expected a quantity such as 500m or 18Gi"
+    why = "malformed, so skipped: spec.containers[0].resources: requests.cpu is not a quantity such as 500m or 18Gi"
     assert reading.gaps == [Gap("Pod default/bad", why)]
 
 

@@ -82,7 +82,7 @@ SLIPS = {
         "initContainers[0].resources.request is an unknown",
     ),
     "a wrong resource": ("resources: {limits: {memroy: 1}}", "memroy is an unknown resource (did you mean memory?)"),
-    "a wrong quantity": ("resources: {limits: {memory: 4GB}}", "spec.resources.limits: expected a quantity"),
+    "a wrong quantity": ("resources: {limits: {memory: 4GB}}", "spec.resources: limits.memory is not a quantity"),
     "a wrong type": ("tolerations: {key: a}", "spec.tolerations: expected array"),
 }
 
