@@ -36,7 +36,7 @@ class Ratio(Fields, frozen=True):
 
 
 class ScoringStrategy(Fields, frozen=True):
-    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"]
     resources: tuple[ResourceWeight, ...] = ()
     requested_to_capacity_ratio: Ratio = Ratio()
 
@@ -44,7 +44,7 @@ class ScoringStrategy(Fields, frozen=True):
 class PluginArgs(Fields, frozen=True):
     """The arguments of all in-tree plugins; each uses its own."""
 
-    scoring_strategy: ScoringStrategy = ScoringStrategy()
+    scoring_strategy: ScoringStrategy = ScoringStrategy("LeastAllocated")
     ignored_resources: tuple[str, ...] = ()
     ignored_resource_groups: tuple[str, ...] = ()
     resources: tuple[ResourceWeight, ...] = ()

@@ -58,6 +58,7 @@ def test_an_extenders_address_is_not_kept(tmp_path):
         (PACKING.replace("score:", "scores:"), "unknown field 'scores' in profiles[0].plugins"),
         (PACKING.replace("{type: MostAllocated}", "{typ: x}"), "unknown field 'typ' in the args of NodeResourcesFit"),
         (PACKING.replace("MostAllocated", "Most"), "scoringStrategy.type: invalid enum value 'Most'"),
+        (PACKING.replace("type: MostAllocated", "resources: [{name: cpu}]"), "missing required field type"),
         (PACKING.replace("MostAllocated", "RequestedToCapacityRatio"), "shape needs points"),
         (PACKING + "- schedulerName: packer\n", "2 profiles have the schedulerName 'packer'"),
         ("kind: KubeSchedulerConfiguration\nprofiles: packer", "profiles: expected array"),
